@@ -220,6 +220,32 @@ def test_other_commands_that_take_the_config_hide_it_too(keys, command):
     canary.assert_public_lines(process.stderr)
 
 
+def test_a_later_group_can_turn_the_mode_off():
+    put("logging/open.yaml", "compliant: false\n")
+    put("job.yaml", f"logging: {{compliant: true}}\ndata: {{label_names: {{{CANARY}: 1}}}}\n")
+    canary.assert_public_output(hone("config", "job.yaml", status=2))
+    opened = hone("config", "job.yaml", "+logging=open", status=2).stderr
+    assert canary.is_in(opened) and canary.PREFIX not in opened
+
+
+@pytest.mark.parametrize("fault", ["~data.label_field=other", f"data.text_field=${{{TEXT}}}"])
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("defaults: [{logging: closed}]", ()),
+        ("logging.compliant: true", ()),
+        ("", ("+logging=closed",)),
+        ("", ("logging={compliant: true}",)),
+    ],
+    ids=["group", "dotted key", "added group", "map"],
+)
+def test_a_fault_of_composition_names_nothing_wherever_the_mode_is_set(line, words, fault):
+    put("logging/closed.yaml", "compliant: true\n")
+    put("job.yaml", f"{line}\ndata: {{label_field: {LABEL}}}\n")
+    canary.assert_public_output(hone("config", "job.yaml", *words, fault, status=2))
+    assert canary.is_in(hone("config", "job.yaml", "logging.compliant=false", fault, status=2).stderr)
+
+
 def test_rows_cannot_be_shown(keys):
     process = hone("prepare", keys[0], "--show", "3", COMPLIANT, status=2)
     canary.assert_public_output(process)

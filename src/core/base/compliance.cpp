@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "core/base/files.h"
 #include "core/base/strings.h"
@@ -23,6 +24,7 @@ struct Known {
 };
 
 std::atomic<bool> is_compliant{false};
+std::atomic<int> presumptions{0};
 
 Known& known() {
   static auto* instance = new Known;  // threads may log while the process ends
@@ -40,7 +42,17 @@ size_t length_of_path(std::string_view text, size_t least) {
 }  // namespace
 
 void turn_on() { is_compliant = true; }
-bool is_on() { return is_compliant; }
+bool is_on() { return presumptions > 0 || is_compliant; }
+
+void Presumption::begin() {
+  if (!std::exchange(has_begun_, true)) ++presumptions;
+}
+
+Presumption::~Presumption() {
+  if (!has_begun_) return;
+  if (std::uncaught_exceptions() > exceptions_) turn_on();
+  --presumptions;
+}
 
 void name_columns(std::span<const std::string> names) {
   const std::scoped_lock lock(known().mutex);

@@ -2,6 +2,7 @@
 // and quote() gives what name_for does. Any thread may call these.
 #pragma once
 
+#include <exception>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -13,6 +14,22 @@ inline constexpr std::string_view kHidden = "(hidden)";
 
 void turn_on();
 bool is_on();
+
+// For the work that finds out whether the mode is wanted, since its messages may quote data too. From `begin` on, the
+// mode holds for as long as this lives, and for good if an exception ends it.
+class Presumption {
+ public:
+  Presumption() = default;
+  Presumption(const Presumption&) = delete;
+  Presumption& operator=(const Presumption&) = delete;
+  ~Presumption();
+
+  void begin();
+
+ private:
+  bool has_begun_ = false;
+  int exceptions_ = std::uncaught_exceptions();
+};
 
 // Each does nothing unless it is on.
 void name_columns(std::span<const std::string> names);  // one that has a position keeps it

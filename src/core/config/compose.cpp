@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/base/compliance.h"
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/config/defaults_list.h"
+#include "core/config/public_keys.h"
 
 namespace hone::config {
 namespace {
@@ -135,6 +137,9 @@ bool chooses_from_group(const Override& change, const SearchPath& path, const Sc
 
 Node compose(const ConfigFile& primary, const SearchPath& path, const std::vector<Override>& overrides,
              const Schema& schema, Budget& budget) {
+  compliance::Presumption compliant;
+  if (asks_for_compliance(primary.body, overrides)) compliant.begin();
+
   std::vector<Override> of_groups;
   std::vector<Override> of_values;
   for (const Override& change : overrides) {
@@ -151,6 +156,7 @@ Node compose(const ConfigFile& primary, const SearchPath& path, const std::vecto
   Expansion expansion = expand_defaults(primary, path, of_groups, budget);
   Tree tree(schema, budget);
   for (Layer& layer : expansion.layers) tree.add(std::move(layer));
+  if (asks_for_compliance(tree.root, of_values)) compliant.begin();
   for (const Override& change : of_values) tree.apply(change);
 
   std::vector<Node>& keys = tree.root.children;

@@ -178,7 +178,6 @@ Node compose_tree(const Arguments& arguments, Verb verb) {
       if (change.value) take_literally(*change.value);
     }
   }
-  begin_compliance(primary.body, overrides);
   Config config = Config::defaults();
   Node tree = compose(primary, SearchPath(folders), overrides, schema_of(config), budget);
   begin_compliance(tree);

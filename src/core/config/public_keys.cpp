@@ -33,6 +33,17 @@ Json* entry(Json& tree, const char* section, const char* key) {
   return tree.contains(section) && tree[section].contains(key) ? &tree[section][key] : nullptr;
 }
 
+bool is_true(const Node& value) {
+  bool truth = false;
+  return codec::parse(value, "", truth) && truth;
+}
+
+const Node* compliant_key(const Node& tree) {
+  if (const Node* dotted = tree.find("logging.compliant")) return dotted;
+  const Node* logging = tree.find("logging");
+  return logging != nullptr ? logging->find("compliant") : nullptr;
+}
+
 }  // namespace
 
 void begin_compliance(const Config& config) {
@@ -43,19 +54,23 @@ void begin_compliance(const Config& config) {
     compliance::allow(own);
 }
 
-void begin_compliance(const Node& tree, const std::vector<Override>& overrides) {
-  const Node* logging = tree.find("logging");
-  const Node* asked = logging != nullptr ? logging->find("compliant") : nullptr;
+void begin_compliance(const Node& tree) {
+  if (asks_for_compliance(tree)) compliance::turn_on();
+}
+
+bool asks_for_compliance(const Node& tree, const std::vector<Override>& overrides) {
+  const Node* asked = compliant_key(tree);
   for (const Override& change : overrides) {
     if (change.key == "logging.compliant") asked = change.value ? &*change.value : nullptr;
+    if (change.key == "logging" && change.value) {
+      if (const Node* inner = change.value->find("compliant")) asked = inner;
+    }
   }
-  if (bool is_on = false; asked != nullptr && codec::parse(*asked, "", is_on) && is_on) compliance::turn_on();
+  return asked != nullptr && is_true(*asked);
 }
 
 Json public_keys(Json tree) {
-  const Json* asked = entry(tree, "logging", "compliant");
-  if (asked == nullptr ||
-      !(*asked == true || (asked->is_string() && is_among("true yes on", lower(asked->get<std::string>())))))
+  if (const Json* asked = entry(tree, "logging", "compliant"); asked == nullptr || !is_true(to_node(*asked)))
     return tree;
   if (tree.contains("data")) hide_below(tree["data"]);
   if (Json* kept = entry(tree, "predict", "keep")) hide(*kept, /*is_column=*/true);
