@@ -1,6 +1,6 @@
 #include "core/base/strings.h"
 #include "core/data/line_reader.h"
-#include "core/formats/readers.h"
+#include "core/formats/input.h"
 #include "support/testing.h"
 
 namespace hone::formats {
@@ -135,6 +135,14 @@ TEST(JsonLines, FaultsNameTheirLine) {
   EXPECT_THAT(refusal_of("a.jsonl", "{\"t\":1,\"t\":2}"), HasSubstr("'t' is given twice"));
   EXPECT_THAT(refusal_of("a.jsonl", "{\"t\":" + std::string(99, '[') + std::string(99, ']') + "}"),
               HasSubstr("nested more than 64"));
+}
+
+TEST(Folder, OfCompressedShardsHoldsTables) {
+  for (const std::string ending : {".csv.gz", ".CSV.GZ", ".csv.zst", ".csv.zstd"}) {
+    const TemporaryFolder folder;
+    for (const char* name : {"part-1", "part-2"}) folder.write(name + ending, "");
+    EXPECT_EQ(Input::locate({.path = folder.path().string()}, "train").tables(), 2) << ending;
+  }
 }
 
 TEST(Lines, AreHandedOutAsTheyArrive) {

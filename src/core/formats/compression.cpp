@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include "core/base/error.h"
+#include "core/base/strings.h"
 
 namespace hone::formats {
 namespace {
@@ -78,6 +79,11 @@ Bytes decompress(const Bytes& bytes, const std::string& name) {
   Unpacked out(name, view.size());
   is_zstd ? unzstd(view, name, out) : gunzip(view, name, out);
   return out.finish();
+}
+
+std::string ending_of(const fs::path& path) {
+  const std::string ending = lower(path.extension().string());
+  return ending == ".gz" || ending == ".zst" || ending == ".zstd" ? lower(path.stem().extension().string()) : ending;
 }
 
 }  // namespace hone::formats

@@ -20,5 +20,7 @@ class Unpacked {
 
 // Undoes gzip or zstd, known by their first bytes. Anything else comes back as it is.
 Bytes decompress(const Bytes& bytes, const std::string& name);
+// In lower case, and without that of a compression: .csv for a.CSV.gz.
+std::string ending_of(const fs::path& path);
 
 }  // namespace hone::formats

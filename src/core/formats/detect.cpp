@@ -38,11 +38,6 @@ constexpr Signature kUnreadable[] = {
     {0, "%PDF-", "a PDF document. Hone reads tables and text"},
     {0, "version https://git-lfs", "a Git LFS pointer, not the data. Run `git lfs pull`"}};
 
-std::string ending_of(const fs::path& path) {
-  const std::string ending = lower(path.extension().string());
-  return ending == ".gz" || ending == ".zst" || ending == ".zstd" ? lower(path.stem().extension().string()) : ending;
-}
-
 std::optional<std::string> binary_format(std::string_view bytes, const std::string& name) {
   for (const Signature& signature : kUnreadable) {
     if (signature.fits(bytes)) throw UserError(fmt::format("{} is {}.", name, signature.meaning));

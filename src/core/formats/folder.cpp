@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/formats/column_names.h"
+#include "core/formats/compression.h"
 #include "core/formats/input.h"
 
 namespace hone::formats {
@@ -22,11 +23,6 @@ bool is_data(const fs::path& path) {
   const std::string name = path.filename();
   return !name.starts_with('.') && !name.starts_with("~$") && !name.ends_with(".lmdb-lock") &&
          !is_one_of(name, kClutter);
-}
-
-std::string ending_of(fs::path path) {
-  if (path.extension() == ".gz" || path.extension() == ".zst") path.replace_extension();
-  return lower(path.extension().string());
 }
 
 struct Listing {
