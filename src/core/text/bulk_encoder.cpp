@@ -32,7 +32,8 @@ void truncate(size_t& first, size_t& second, size_t room) {
 BulkEncoder::BulkEncoder(const Tokenizer& tokenizer, BulkOptions options, int64_t encoders)
     : tokenizer_(tokenizer), options_(options), most_words_(kWordsRemembered / encoders) {
   if (!tokenizer.splits_at_spaces()) return;
-  for (const bool pair : {false, true}) frames_[pair ? 1 : 0] = learn_frame(pair);
+  for (const bool pair : {false, true}) patterns_[pair ? 1 : 0] = tokenizer.pattern(pair);
+  // A pattern is only a guess, so both ways must agree on some other texts.
   by_words_ = std::ranges::all_of(std::array<Input, 2>{{{"b a b"}, {"b a", "a b b"}}}, [&](const Input& probe) {
     Tokens fast, slow;
     return encode_by_words(probe, fast) == encode_whole(probe, slow) && fast == slow;
@@ -43,16 +44,6 @@ PackedToken BulkEncoder::pack(const Token& token) const {
   if (token.id >> 24 != 0 || token.type_id >> 8 != 0)
     throw UserError("the tokenizer gives an id beyond the limit of 16 million.");
   return {static_cast<uint32_t>(token.id), options_.type_ids ? static_cast<uint32_t>(token.type_id) : 0};
-}
-
-BulkEncoder::Frame BulkEncoder::learn_frame(bool pair) const {
-  Frame frame;
-  size_t texts = 0;  // each is taken to be one token; the constructor checks the result
-  for (const Token& token : tokenizer_.encode({"a", pair ? std::optional("b") : std::nullopt}, kUnlimited).tokens) {
-    if (token.word < 0) frame.specials[texts].push_back(pack(token));
-    if (token.word >= 0 && texts < 2) frame.type_ids[texts++] = pack(token).type_id;
-  }
-  return frame;
 }
 
 void BulkEncoder::add_word(std::string_view word, std::vector<uint32_t>& ids) {
@@ -84,8 +75,8 @@ void BulkEncoder::add_text(std::string_view text, std::vector<uint32_t>& ids) {
 }
 
 size_t BulkEncoder::encode_by_words(const Input& input, Tokens& tokens) {
-  const Frame& frame = frames_[input.pair ? 1 : 0];
-  const size_t specials = frame.specials[0].size() + frame.specials[1].size() + frame.specials[2].size();
+  const Tokenizer::Pattern& pattern = patterns_[input.pair ? 1 : 0];
+  const size_t specials = pattern.specials[0].size() + pattern.specials[1].size() + pattern.specials[2].size();
   size_t kept[2];
   for (size_t i = 0; i < 2; ++i) {
     ids_[i].clear();
@@ -93,11 +84,13 @@ size_t BulkEncoder::encode_by_words(const Input& input, Tokens& tokens) {
     kept[i] = ids_[i].size();
   }
   truncate(kept[0], kept[1], std::max<size_t>(options_.max_length, specials) - specials);
-  tokens = frame.specials[0];
+  tokens.clear();
   for (size_t i = 0; i < 2; ++i) {
-    for (const uint32_t id : std::span(ids_[i]).first(kept[i])) tokens.push_back({id, frame.type_ids[i]});
-    tokens.insert(tokens.end(), frame.specials[i + 1].begin(), frame.specials[i + 1].end());
+    for (const Token& token : pattern.specials[i]) tokens.push_back(pack(token));
+    const uint32_t type_id = pack(pattern.texts[i]).type_id;
+    for (const uint32_t id : std::span(ids_[i]).first(kept[i])) tokens.push_back({id, type_id});
   }
+  for (const Token& token : pattern.specials[2]) tokens.push_back(pack(token));
   return ids_[0].size() + ids_[1].size() + specials;
 }
 

@@ -30,17 +30,11 @@ class BulkEncoder {
 
  private:
   using Tokens = std::vector<PackedToken>;
-  // The special tokens before, between and after the texts, and each text's type id.
-  struct Frame {
-    Tokens specials[3];
-    uint32_t type_ids[2] = {};
-  };
   struct Hash : std::hash<std::string_view> {
     using is_transparent = void;
   };
 
   PackedToken pack(const Token& token) const;
-  Frame learn_frame(bool pair) const;
   size_t encode_whole(const Input& input, Tokens& tokens) const;
   size_t encode_by_words(const Input& input, Tokens& tokens);
   void add_text(std::string_view text, std::vector<uint32_t>& ids);
@@ -50,7 +44,7 @@ class BulkEncoder {
   BulkOptions options_;
   size_t most_words_;
   bool by_words_ = false;
-  Frame frames_[2];  // of a single text, and of a pair
+  Tokenizer::Pattern patterns_[2];  // of a single text, and of a pair
   std::unordered_map<std::string, std::pair<uint32_t, uint32_t>, Hash, std::equal_to<>> words_;  // where in `pool_`
   std::vector<uint32_t> pool_;
   std::vector<uint32_t> ids_[2];

@@ -56,12 +56,21 @@ std::optional<int64_t> Tokenizer::id_of(std::string_view token) const {
   return id < 0 ? std::nullopt : std::optional(id);
 }
 
+Tokenizer::Pattern Tokenizer::pattern(bool pair) const {
+  Pattern found;
+  size_t texts = 0;
+  for (const Token& token : encode({"a", pair ? std::optional("b") : std::nullopt}, INT64_MAX).tokens) {
+    if (token.word < 0) found.specials[texts].push_back(token);
+    if (token.word >= 0 && texts < 2) found.texts[texts++] = token;
+  }
+  return found;
+}
+
 Tokenizer::Frame Tokenizer::frame() const {
+  const Pattern single = pattern(/*pair=*/false);
   Frame frame;
-  bool after_text = false;
-  for (const Token& token : encode({"a"}, INT64_MAX).tokens) {
-    after_text = after_text || token.word >= 0;
-    if (token.word < 0) (after_text ? frame.after : frame.before).push_back(token.id);
+  for (size_t place = 0; place < single.specials.size(); ++place) {
+    for (const Token& token : single.specials[place]) (place == 0 ? frame.before : frame.after).push_back(token.id);
   }
   return frame;
 }

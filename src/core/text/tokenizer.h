@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -37,6 +38,13 @@ class Tokenizer {
 
   std::optional<int64_t> id_of(std::string_view token) const;
   int64_t size() const { return static_cast<int64_t>(hone_tokenizer_size(handle_.get())); }
+
+  // What the tokenizer adds to a text or a pair. It is learnt from texts that are taken to be one token each.
+  struct Pattern {
+    std::array<std::vector<Token>, 3> specials;  // before, between and after the texts
+    std::array<Token, 2> texts{};                // these have the texts' type ids
+  };
+  Pattern pattern(bool pair) const;
 
   // The special tokens around a single text.
   struct Frame {
