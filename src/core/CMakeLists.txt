@@ -76,7 +76,7 @@ set(sources
   data/cache.cpp data/classes.cpp data/column_finder.cpp data/columns.cpp data/corpus.cpp data/example_reader.cpp
   data/examples.cpp data/filters.cpp data/holdout.cpp data/labels.cpp data/line_reader.cpp data/profile.cpp
   data/profile_text.cpp data/sampler.cpp data/shard.cpp data/show.cpp data/split.cpp data/splits.cpp
-  data/tagged_text.cpp data/task_inference.cpp data/text_builder.cpp data/usage_file.cpp data/values.cpp
+  data/tagged_text.cpp data/task_fit.cpp data/task_inference.cpp data/text_builder.cpp data/usage_file.cpp data/values.cpp
   image/image.cpp image/preprocessor.cpp image/resize.cpp
   metrics/bleu.cpp metrics/confusion.cpp metrics/detections.cpp metrics/entities.cpp metrics/privacy_accountant.cpp
   metrics/regression.cpp metrics/rouge.cpp metrics/stemmer.cpp

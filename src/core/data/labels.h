@@ -1,6 +1,7 @@
 // From labels as files spell them to what a model predicts.
 #pragma once
 
+#include <cmath>
 #include <map>
 
 #include "core/data/classes.h"
@@ -24,6 +25,11 @@ std::string_view name_of(Task task);  // as in the config, where unknown is auto
 Task task_named(std::string_view name);
 inline bool predicts_tokens(Task task) {
   return task == Task::seq2seq || task == Task::masked_lm || task == Task::causal_lm;
+}
+
+// Whether a row's answer is any number of labels, tags or tokens, and not one class or value.
+inline bool predicts_several(Task task) {
+  return task == Task::multilabel || task == Task::ner || predicts_tokens(task);
 }
 
 // What a model's outputs mean.
@@ -89,5 +95,6 @@ std::optional<int64_t> class_of(std::string_view name, const Classes& classes, c
 
 // For each example its class's index or its value; NaN if it has no label. Empty if a label is not one of those.
 std::vector<float> targets(const Split& split, const Head& head, const Usage& usage);
+inline bool has_no_label(float target) { return std::isnan(target); }
 
 }  // namespace hone::data

@@ -31,8 +31,7 @@ size_t quantile(const std::map<size_t, size_t>& rows_by_length, size_t rows, dou
 }  // namespace
 
 void Profile::add_labels(const Split& split, std::span<const float> values, Json& figures) const {
-  const auto unlabelled =
-      static_cast<size_t>(std::ranges::count_if(values, [](float value) { return std::isnan(value); }));
+  const auto unlabelled = static_cast<size_t>(std::ranges::count_if(values, has_no_label));
   figures["unlabelled"] = unlabelled;
   if (head_.task == Task::regression && unlabelled < values.size() && !compliance::is_on()) {
     float least = INFINITY, most = -INFINITY;
@@ -142,7 +141,7 @@ void Profile::add(const NamedSplit& named, const Corpus* corpus) {
   notes.merge(named.notes);
   const bool has_labels = figures["unlabelled"] != split.size();
   for (size_t i = 0; has_labels && i < values.size(); ++i) {
-    if (std::isnan(values[i])) split.note(notes, i, "without a label", "neither trained on nor scored");
+    if (has_no_label(values[i])) split.note(notes, i, "without a label", "neither trained on nor scored");
   }
   notes.merge(findings);
   figures["notes"] = notes.describe(split.origin().files);

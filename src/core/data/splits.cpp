@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/base/compliance.h"
 #include "core/base/error.h"
@@ -19,8 +18,6 @@ namespace {
 using Label = ColumnRequest::Label;
 using Purpose = Splits::Purpose;
 using Answer = Reading::Answer;
-
-bool has_no_label(float target) { return std::isnan(target); }
 
 // -1, 0 and 1 with three names would be read as no label, the first name and the second.
 void refuse_shifted_numbers(const Split& train, const Usage& usage) {
@@ -64,7 +61,7 @@ Head head_of(const Split& train, Task task, const Usage& usage, Purpose purpose)
 
 // The labelled rows, which must give something to learn.
 Split learnable_rows(const Split& all, const Head& head, const Usage& usage) {
-  if (predicts_tokens(head.task) || head.task == Task::multilabel || head.task == Task::ner) {
+  if (predicts_several(head.task)) {
     Split train = usable_rows(all, head, usage, "left out");
     if (train.size() == 0 || (!predicts_tokens(head.task) && head.classes.size() == 0)) refuse_unlabelled(all);
     return train;
@@ -135,7 +132,7 @@ void read_others(Splits& splits, config::DataConfig& options, ReadRequest reques
     Split split = read_like_training(with_defaults(source, options.layout, fields), splits.usage, request);
     check_fits(splits.head.task, split);
     const Task task = splits.head.task;
-    if (purpose == Purpose::train && (predicts_tokens(task) || task == Task::ner || task == Task::multilabel)) {
+    if (purpose == Purpose::train && predicts_several(task)) {
       if (const std::string& target = splits.usage.fields.target;
           needs_labels && !target.empty() && split.reading().answer == Answer::none)
         throw UserError(fmt::format("{} has no column {}. Add it, or set target_field in the split's own map.",
@@ -174,25 +171,6 @@ void record_choices(const Splits& splits, config::Config& config) {
 }
 
 }  // namespace
-
-void check_fits(Task task, const Split& split) {
-  const Reading& reading = split.reading();
-  Answer needed = task == Task::multilabel ? Answer::labels : task == Task::ner ? Answer::tags : Answer::label;
-  if (task == Task::seq2seq || task == Task::causal_lm || task == Task::masked_lm) needed = Answer::target;
-  const bool fits = reading.answer == needed || reading.answer == Answer::none ||
-                    (task == Task::ner && reading.answer == Answer::spans);
-  if (reading.has_pairs && (task == Task::ner || task == Task::masked_lm || task == Task::causal_lm))
-    throw UserError(fmt::format("{}: task={} takes one text for each row, not a pair. Check data.text_field.",
-                                split.name(), name_of(task)));
-  if (task == Task::unknown || (fits && reading.has_images == (task == Task::image_classification))) return;
-  constexpr std::string_view kWords[] = {"no label",       "one label", "a list of labels",
-                                         "a list of tags", "a target",  "a list of spans"};
-  throw UserError(
-      fmt::format("{}: each row has {} and {}, which does not fit task={}. Check the task, data.label_field "
-                  "and data.label_separator.",
-                  split.name(), reading.has_images ? "an image" : "a text", kWords[static_cast<size_t>(reading.answer)],
-                  name_of(task)));
-}
 
 config::Source with_defaults(config::Source source, const config::Layout& layout, const Fields& fields) {
   const auto fill = [](auto& own, const auto& shared) {
@@ -237,42 +215,6 @@ Split read_like_training(const config::Source& source, const Usage& usage, ReadR
                                                  : ", label " + quote_some(fields.label)));
   }
   return split;
-}
-
-bool report_unlabelled(const Split& split, std::span<const float> targets, std::string_view outcome) {
-  if (std::ranges::all_of(targets, has_no_label)) return false;
-  formats::Notes notes;
-  for (size_t i = 0; i < targets.size(); ++i) {
-    if (has_no_label(targets[i])) split.note(notes, i, "without a label", outcome);
-  }
-  split.warn(notes);
-  return true;
-}
-
-Split usable_rows(const Split& split, const Head& head, const Usage& usage, std::string_view outcome) {
-  const Answer answer = split.reading().answer;
-  const bool is_plain_text = head.task == Task::masked_lm ||
-                             (head.task == Task::causal_lm && usage.fields.target.empty() && answer == Answer::none);
-  if (is_plain_text)
-    return split.filter([&](size_t i) { return !trim(split[i].text).empty(); });  // reading has noted them
-  formats::Notes notes;
-  Split usable = split.filter([&](size_t i) {
-    const bool has_answer = predicts_tokens(head.task) ? !trim(split[i].label).empty() : has_list(split, i);
-    if (!has_answer) split.note(notes, i, answer == Answer::target ? "without a target" : "without a label", outcome);
-    return has_answer;
-  });
-  if (usable.size() > 0) split.warn(notes);
-  return usable;
-}
-
-void refuse_unlabelled(const Split& split) {
-  const Fields& fields = split.reading().fields;
-  if (fields.label.empty()) {
-    throw UserError(fmt::format("{}: no row has a text in {}. Check data.text_field and data.target_field.",
-                                split.name(), fields.target.empty() ? quote_some(fields.text) : quote(fields.target)));
-  }
-  throw UserError(
-      fmt::format("{}: no row has a label in {}. Check data.label_field.", split.name(), quote_some(fields.label)));
 }
 
 std::vector<const NamedSplit*> Splits::all() const {

@@ -4,6 +4,7 @@
 #include "core/config/config.h"
 #include "core/data/examples.h"
 #include "core/data/labels.h"
+#include "core/data/task_fit.h"
 
 namespace hone::data {
 
@@ -36,14 +37,5 @@ struct Splits {
 config::Source with_defaults(config::Source source, const config::Layout& layout, const Fields& fields);
 // Reads a split to score or predict. Columns are the source's own, else those that training used, else inferred.
 Split read_like_training(const config::Source& source, const Usage& usage, ReadRequest request);
-// Refuses a split whose kind of input or label is not the task's.
-void check_fits(Task task, const Split& split);
-
-// The rows that a task can score or learn from. It warns of the others, saying that they are `outcome`.
-Split usable_rows(const Split& split, const Head& head, const Usage& usage, std::string_view outcome);
-
-// Warns of the rows that have no label, unless none has one. Returns whether any has.
-bool report_unlabelled(const Split& split, std::span<const float> targets, std::string_view outcome);
-[[noreturn]] void refuse_unlabelled(const Split& split);
 
 }  // namespace hone::data
