@@ -63,7 +63,7 @@ set(sources
   base/bytes.cpp base/compliance.cpp base/digest.cpp base/files.cpp base/http.cpp base/json.cpp base/log.cpp base/machine.cpp
   base/process.cpp base/process_table.cpp base/secret_stream.cpp base/strings.cpp base/unicode.cpp
   config/codecs.cpp config/command_line.cpp config/completion.cpp config/compose.cpp config/config.cpp
-  config/data_keys.cpp config/defaults_list.cpp config/extensions.cpp config/interpolation.cpp config/node.cpp
+  config/data_keys.cpp config/defaults_list.cpp config/extensions.cpp config/interpolation.cpp config/load.cpp config/node.cpp
   config/overrides.cpp config/reference.cpp config/schema.cpp config/search_path.cpp config/task_keys.cpp
   config/public_keys.cpp config/trainer_keys.cpp config/yaml.cpp
   group/launcher.cpp group/meeting.cpp group/socket.cpp group/supervisor.cpp group/watch.cpp

@@ -1,5 +1,5 @@
-// Every config key. config.cpp, data_keys.cpp and trainer_keys.cpp give each its meaning and limits. What is unset,
-// Hone chooses.
+// Every config key. config.cpp, data_keys.cpp, task_keys.cpp and trainer_keys.cpp give each its meaning and limits.
+// What is unset, Hone chooses.
 #pragma once
 
 #include <optional>
