@@ -98,6 +98,10 @@ std::string read_file(const fs::path& path, int64_t limit) try {
   throw UserError(fmt::format("{}: {}. Check the path.", path.string(), error.code().message()));
 }
 
+void refuse_newer_format(const fs::path& path) {
+  throw UserError(fmt::format("{} was written by a newer Hone. Update this one.", path.string()));
+}
+
 void write_file_atomically(const fs::path& path, std::string_view contents) {
   write_file_atomically(path, [&](File& file) { file.write(contents); });
 }

@@ -38,6 +38,8 @@ class File {
 
 // Throws UserError if the file is missing, unreadable or over `limit` bytes.
 std::string read_file(const fs::path& path, int64_t limit);
+// For what has a later format_version than this Hone knows.
+[[noreturn]] void refuse_newer_format(const fs::path& path);
 // Readers see the old contents or the new, also after a crash.
 void write_file_atomically(const fs::path& path, std::string_view contents);
 // The same for contents that `write` gives piece by piece.

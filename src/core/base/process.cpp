@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
@@ -55,6 +56,12 @@ fs::path home_folder() { return environment("HOME").value_or("."); }
 fs::path user_cache_folder() { return user_path(environment("XDG_CACHE_HOME").value_or("~/.cache")); }
 
 fs::path hone_cache_folder() { return user_path(environment("HONE_CACHE").value_or(user_cache_folder() / "hone")); }
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
+}
 
 Failure Failure::of(const std::exception& error) {
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace hone {
 
@@ -17,6 +18,9 @@ bool environment_flag(const char* name);                   // 1, true, yes or on
 std::filesystem::path home_folder();
 std::filesystem::path user_cache_folder();  // XDG's
 std::filesystem::path hone_cache_folder();
+
+// As execve takes arguments and variables, with a null at the end.
+std::vector<char*> pointers_to(std::vector<std::string>& words);
 
 struct Failure {
   static constexpr int kBadInput = 2;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -43,5 +44,13 @@ std::optional<std::string> nearest(std::string_view word, std::span<const std::s
 std::string with_commas(int64_t number);                    // 12,345
 std::string count_of(size_t count, std::string_view noun);  // 1 row, 2 rows
 std::string format_duration(double seconds);                // 1:05, 2:03:04
+
+template <class Value>
+std::vector<std::string> keys_of(const std::map<std::string, Value>& map) {
+  std::vector<std::string> keys;
+  keys.reserve(map.size());
+  for (const auto& [key, value] : map) keys.push_back(key);
+  return keys;
+}
 
 }  // namespace hone

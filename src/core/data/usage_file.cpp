@@ -37,8 +37,7 @@ Usage read_usage(const fs::path& path) {
   Usage usage;
   try {
     const BigJson file = read_json_object(path);
-    if (file.at("format_version").get<int>() > kUsageFormat)
-      throw UserError(fmt::format("{} was written by a newer Hone. Update this one.", path.string()));
+    if (file.at("format_version").get<int>() > kUsageFormat) refuse_newer_format(path);
     const std::vector<std::string> none;
     const BigJson& label = file.at("label_field");
     usage = {

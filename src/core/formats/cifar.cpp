@@ -51,10 +51,7 @@ std::vector<fs::path> cifar_files(const fs::path& folder, const std::string& ask
     if (std::error_code no_path; fs::exists(file, no_path))
       splits[name.starts_with("test") ? "test" : "train"].push_back(file);
   }
-  std::vector<std::string> names;
-  names.reserve(splits.size());
-  for (const auto& [name, files] : splits) names.push_back(name);
-  return names.empty() ? std::vector<fs::path>() : splits.at(choose_split(folder, names, asked_split, role));
+  return splits.empty() ? std::vector<fs::path>() : splits.at(choose_split(folder, keys_of(splits), asked_split, role));
 }
 
 bool is_cifar(const Input::File& file) {

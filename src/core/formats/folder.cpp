@@ -132,9 +132,7 @@ void list_folder(const fs::path& folder, const std::string& asked_split, const s
   Splits splits = split_folders(listing, fs::exists(folder / "dataset_dict.json"));
   if (splits.empty() && !std::ranges::all_of(listing.files, is_image_name)) splits = split_files(listing);
   if (!splits.empty()) {
-    std::vector<std::string> names;
-    names.reserve(splits.size());
-    for (const auto& [name, paths] : splits) names.push_back(name);
+    const std::vector<std::string> names = keys_of(splits);
     // The only split serves any role, as a file would.
     const std::string split = names.size() == 1 && asked_split.empty() && listing.folders.empty()
                                   ? names[0]

@@ -24,12 +24,6 @@ namespace {
 constexpr const char* kOrders = "HONE_WORKER";
 constexpr double kGraceSeconds = 2;
 
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  return pointers;
-}
-
 // With this process's own arguments, which need not be those that the program passed on to Hone.
 pid_t start_copy(std::vector<std::string> variables, std::initializer_list<int> inherited) {
   const std::string line = read_file("/proc/self/cmdline", int64_t{1} << 30);

@@ -19,14 +19,6 @@ std::string split_of(std::string_view folder) {
   return std::string(folder.substr(0, folder.find("-part")));
 }
 
-template <class Value>
-std::vector<std::string> keys_of(const std::map<std::string, Value>& map) {
-  std::vector<std::string> keys;
-  keys.reserve(map.size());
-  for (const auto& [key, value] : map) keys.push_back(key);
-  return keys;
-}
-
 }  // namespace
 
 struct Dataset::Address {

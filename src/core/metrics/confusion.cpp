@@ -7,6 +7,12 @@ double ratio(double a, double b) { return b == 0 ? 0 : a / b; }
 
 }  // namespace
 
+ClassScores ClassScores::of(int64_t hits, int64_t support, int64_t predicted) {
+  const auto right = static_cast<double>(hits);
+  return {ratio(right, static_cast<double>(predicted)), ratio(right, static_cast<double>(support)),
+          ratio(2 * right, static_cast<double>(support + predicted)), support, predicted};
+}
+
 void ConfusionMatrix::merge(const ConfusionMatrix& other) {
   for (const auto& [cell, rows] : other.cells_) cells_[cell] += rows;
 }
@@ -22,13 +28,8 @@ std::vector<ClassScores> ConfusionMatrix::per_class() const {
     scores.at(cell.first).support += rows;
     scores.at(cell.second).predicted += rows;
   }
-  for (int64_t c = 0; c < classes_; ++c) {
-    ClassScores& s = scores[c];
-    const auto right = static_cast<double>(count(c, c));
-    s.precision = ratio(right, static_cast<double>(s.predicted));
-    s.recall = ratio(right, static_cast<double>(s.support));
-    s.f1 = ratio(2 * right, static_cast<double>(s.support + s.predicted));
-  }
+  for (int64_t c = 0; c < classes_; ++c)
+    scores[c] = ClassScores::of(count(c, c), scores[c].support, scores[c].predicted);
   return scores;
 }
 

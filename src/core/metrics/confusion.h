@@ -9,6 +9,8 @@
 namespace hone::metrics {
 
 struct ClassScores {
+  static ClassScores of(int64_t hits, int64_t support, int64_t predicted);
+
   double precision = 0;
   double recall = 0;
   double f1 = 0;

@@ -4,15 +4,6 @@
 #include <cmath>
 
 namespace hone::metrics {
-namespace {
-
-double ratio(int64_t a, int64_t b) { return b == 0 ? 0 : static_cast<double>(a) / static_cast<double>(b); }
-
-}  // namespace
-
-ClassScores Detections::Counts::scores() const {
-  return {ratio(hits, predicted), ratio(hits, support), ratio(2 * hits, support + predicted), support, predicted};
-}
 
 void Detections::add(size_t kind, bool is_true, bool is_predicted) {
   Counts& counts = counts_.at(kind);
@@ -52,8 +43,9 @@ double best_threshold(std::vector<std::pair<float, bool>> probability_and_truth)
     const auto [probability, is_true] = decisions[taken - 1];
     hits += is_true ? 1 : 0;
     const double next = taken < std::ssize(decisions) ? decisions[taken].first : 0;
-    if (next == probability || ratio(2 * hits, support + taken) <= best) continue;
-    best = ratio(2 * hits, support + taken);
+    const double f1 = ClassScores::of(hits, support, taken).f1;
+    if (next == probability || f1 <= best) continue;
+    best = f1;
     threshold = (probability + next) / 2;
   }
   return threshold;

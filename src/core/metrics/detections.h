@@ -19,7 +19,7 @@ class Detections {
 
  private:
   struct Counts {
-    ClassScores scores() const;
+    ClassScores scores() const { return ClassScores::of(hits, support, predicted); }
 
     int64_t hits = 0, support = 0, predicted = 0;
   };

@@ -29,8 +29,7 @@ void refuse_newer(const fs::path& folder) {
   } catch (const UserError&) {
     return;  // the checksums tell
   }
-  if (version.is_number() && version > kCheckpointFormat)
-    throw UserError(fmt::format("{} was written by a newer Hone. Update this one.", folder.string()));
+  if (version.is_number() && version > kCheckpointFormat) refuse_newer_format(folder);
 }
 
 // What is wrong with the folder's files. The manifest's line comes last, which shows that the list is whole.

@@ -71,8 +71,7 @@ std::optional<RunFolder> RunFolder::reopen(const fs::path& path) {
     if (!stored.value(key, BigJson()).is_number_integer())
       throw UserError(fmt::format("{}/run.json is damaged: it has no {}.", path.string(), key));
   }
-  if (stored["format_version"] > kRunFormat)
-    throw UserError(fmt::format("{} was written by a newer Hone. Update this one.", path.string()));
+  if (stored["format_version"] > kRunFormat) refuse_newer_format(path);
   folder.state_.update(Json(stored));
   return folder;
 }

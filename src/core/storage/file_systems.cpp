@@ -7,19 +7,10 @@
 #include "core/base/error.h"
 #include "core/base/process.h"
 #include "core/base/strings.h"
+#include "core/storage/arrow_status.h"
 
 namespace hone::storage {
 namespace {
-
-void must(const arrow::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.message());
-}
-
-template <class T>
-T must(arrow::Result<T> result) {
-  must(result.status());
-  return std::move(result).ValueUnsafe();
-}
 
 std::string or_variable(const std::string& given, std::initializer_list<const char*> names) {
   std::string value = given;

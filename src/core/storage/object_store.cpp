@@ -9,6 +9,7 @@
 #include "core/base/digest.h"
 #include "core/base/error.h"
 #include "core/base/strings.h"
+#include "core/storage/arrow_status.h"
 
 namespace hone::storage {
 namespace {
@@ -21,16 +22,6 @@ constexpr std::string_view kRefusals =
     "ACCESS_DENIED,NO_SUCH_BUCKET,INVALID_ACCESS_KEY_ID,SIGNATURE_DOES_NOT_MATCH,PERMISSION_DENIED,UNAUTHENTICATED,"
     "NOT_FOUND,AuthenticationFailed,AuthorizationFailure,AuthorizationPermissionMismatch,ContainerNotFound,"
     "does not exist,not found";
-
-void check(const arrow::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.message());
-}
-
-template <class T>
-T checked(arrow::Result<T> result) {
-  check(result.status());
-  return std::move(result).ValueUnsafe();
-}
 
 }  // namespace
 
@@ -64,8 +55,8 @@ std::vector<Object> ObjectStore::list() {
     arrow::fs::FileSelector selector;
     selector.base_dir = path;
     selector.recursive = selector.allow_not_found = true;
-    const arrow::fs::FileInfo own = checked(system.GetFileInfo(path));
-    for (const arrow::fs::FileInfo& each : own.IsFile() ? std::vector{own} : checked(system.GetFileInfo(selector))) {
+    const arrow::fs::FileInfo own = must(system.GetFileInfo(path));
+    for (const arrow::fs::FileInfo& each : own.IsFile() ? std::vector{own} : must(system.GetFileInfo(selector))) {
       if (each.IsFile())
         found.push_back({each.path().substr(std::min(each.path().size(), path.size() + 1)), each.size(),
                          fs::file_time_type::clock::from_sys(each.mtime())});
@@ -77,21 +68,21 @@ std::vector<Object> ObjectStore::list() {
 std::string ObjectStore::upload(const File& file, const std::string& key) {
   std::string checksum;
   persist("write", key, [&](arrow::fs::FileSystem& system, const std::string& path) {
-    const std::shared_ptr<arrow::io::OutputStream> stream = checked(system.OpenOutputStream(path));
+    const std::shared_ptr<arrow::io::OutputStream> stream = must(system.OpenOutputStream(path));
     Digest digest;
     try {
       std::string piece;
       for (int64_t at = 0, size = file.size(); at < size; at += std::ssize(piece)) {
         piece.resize(std::min(kPieceBytes, size - at));
         file.read_at(at, piece.data(), piece.size());
-        check(stream->Write(piece));
+        must(stream->Write(piece));
         digest.add(piece);
       }
     } catch (...) {
       static_cast<void>(stream->Abort());  // or else its end would keep what there is
       throw;
     }
-    check(stream->Close());
+    must(stream->Close());
     checksum = digest.hex();
   });
   return checksum;
@@ -101,11 +92,11 @@ std::string ObjectStore::download(const std::string& key, const fs::path& file) 
   std::string checksum;
   fs::create_directories(file.parent_path());
   persist("read", key, [&](arrow::fs::FileSystem& system, const std::string& path) {
-    const std::shared_ptr<arrow::io::InputStream> stream = checked(system.OpenInputStream(path));
+    const std::shared_ptr<arrow::io::InputStream> stream = must(system.OpenInputStream(path));
     write_file_atomically(file, [&](File& copy) {
       Digest digest;
       const auto piece = std::make_unique_for_overwrite<char[]>(kPieceBytes);
-      while (const size_t count = checked(stream->Read(kPieceBytes, piece.get()))) {
+      while (const size_t count = must(stream->Read(kPieceBytes, piece.get()))) {
         copy.write({piece.get(), count});
         digest.add({piece.get(), count});
       }
@@ -117,10 +108,10 @@ std::string ObjectStore::download(const std::string& key, const fs::path& file) 
 
 void ObjectStore::remove_folder(const std::string& key) {
   persist("delete", key, [&](arrow::fs::FileSystem& system, const std::string& path) {
-    const auto is_there = [&] { return checked(system.GetFileInfo(path)).IsDirectory(); };
+    const auto is_there = [&] { return must(system.GetFileInfo(path)).IsDirectory(); };
     // On GCS, Arrow ends by deleting an object that stands for the folder, and fails if there never was one.
     if (const arrow::Status status = is_there() ? system.DeleteDir(path) : arrow::Status(); !status.ok() && is_there())
-      check(status);
+      must(status);
   });
 }
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/run/metric_record.h"
@@ -26,8 +25,7 @@ Delivery::Delivery(const std::string& name, const Run& run, std::stop_token stop
   const Json place = {name == "mlflow" && run.options.has_mlflow_url() ? run.options.mlflow : "", run.options.project};
   if (fs::exists(file_)) {
     const BigJson stored = read_json_object(file_);
-    if (stored.at("format_version") > kTrackerFormat)
-      throw UserError(fmt::format("{} was written by a newer Hone. Update this one.", file_.string()));
+    if (stored.at("format_version") > kTrackerFormat) refuse_newer_format(file_);
     if (Json(stored.value("place", BigJson(place))) == place) {
       record_ = Json(stored);
       sent_ = stored.at("sent").get<decltype(sent_)>();

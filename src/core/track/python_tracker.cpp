@@ -34,8 +34,7 @@ std::string python() {
 // In a session of its own, so that Ctrl-C leaves it to finish the run. `channel` is its input and output.
 pid_t spawn(std::vector<std::string> words, const fs::path& folder, int channel, const fs::path& log) {
   words.insert(words.begin(), {python(), "-c", side_source()});
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> argv = pointers_to(words);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO})
