@@ -32,23 +32,6 @@ TEST(Regression, GivesTiesTheirMeanRank) {
   EXPECT_TRUE(std::isnan(scores.metrics().at("spearman")));
 }
 
-RC_GTEST_PROP(Merging, EqualsScoringAllAtOnce, ()) {
-  const auto rows = *rc::gen::container<std::vector<std::pair<int, int>>>(
-      rc::gen::pair(rc::gen::inRange(0, 4), rc::gen::inRange(0, 4)));
-  std::vector<ConfusionMatrix> classes(3, ConfusionMatrix(4));
-  std::vector<RegressionScores> values(3);
-  for (size_t i = 0; i < rows.size(); ++i) {
-    for (const size_t part : {size_t{0}, size_t{i < rows.size() / 3 ? 1U : 2U}}) {
-      classes[part].add(rows[i].first, rows[i].second);
-      values[part].add(rows[i].first, rows[i].second);
-    }
-  }
-  classes[1].merge(classes[2]);
-  values[1].merge(values[2]);
-  RC_ASSERT(classes[1].metrics(1) == classes[0].metrics(1));
-  RC_ASSERT(values[1].truths() == values[0].truths() && values[1].predictions() == values[0].predictions());
-}
-
 TEST(Direction, IsKnownAndNanRanksWorst) {
   EXPECT_TRUE(Goal::of("rmse").is_better(1, 2));
   EXPECT_TRUE(Goal::of("accuracy").is_better(2, 1));

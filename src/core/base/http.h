@@ -23,7 +23,7 @@ struct Request {
   std::optional<std::string> bearer_token;  // never follows a redirect to another host
   int64_t patience_seconds = 10;            // for a connection, and for any pause in the data
   bool is_direct = false;                   // past any proxy
-  std::vector<std::string> headers;         // as in "Name: value"
+  std::vector<std::string> headers;         // as in "Name: value"; for send alone
   std::string user, password;               // for basic authentication
   std::stop_token stop;                     // ends it within a second
 };

@@ -61,15 +61,15 @@ ExampleReader::ExampleReader(const formats::Table& table, const Columns& columns
   const std::string& task = request.columns.task;
   const Role role = guess_role(table, columns.label[0]);
   if (role == Role::empty && task == "ner") return;
-  const bool has_lists = has_lists_ = role == Role::list;
+  has_lists_ = role == Role::list;
   const bool has_several =
-      has_lists || columns.label.size() > 1 || !request.label_separator.empty() || task == "multilabel";
+      has_lists_ || columns.label.size() > 1 || !request.label_separator.empty() || task == "multilabel";
   answer_ = has_several ? Answer::labels : Answer::label;
-  if (has_lists && guess_role(table, columns.text[0]) == Role::list && task != "multilabel") answer_ = Answer::tags;
+  if (has_lists_ && guess_role(table, columns.text[0]) == Role::list && task != "multilabel") answer_ = Answer::tags;
   const bool has_spans = std::ranges::any_of(
       table.sample, [&](const Row& row) { return row[columns.label[0]].kind == Cell::Kind::spans; });
-  if (has_spans || (has_lists && task == "ner" && answer_ != Answer::tags)) answer_ = Answer::spans;
-  if (has_lists && answer_ == Answer::labels) marks_ = marks_in_lists(table, columns.label[0]);
+  if (has_spans || (has_lists_ && task == "ner" && answer_ != Answer::tags)) answer_ = Answer::spans;
+  if (has_lists_ && answer_ == Answer::labels) marks_ = marks_in_lists(table, columns.label[0]);
 }
 
 void ExampleReader::refuse(const Row& row, size_t column, std::string_view fault) const {

@@ -9,6 +9,7 @@
 namespace hone::hub {
 namespace {
 
+constexpr std::string_view kRegistry = "registry:";
 constexpr std::string_view kScheme = "hf://";
 
 }  // namespace

@@ -6,8 +6,6 @@ namespace hone::hub {
 
 // Where a model's files come from. A MODEL is hf://org/name[@revision], registry:name[@version], or else the first of:
 // a run or model folder, a preset, a Hub name.
-inline constexpr std::string_view kRegistry = "registry:";
-
 class ModelSource {
  public:
   explicit ModelSource(const std::string& model, const Settings& settings = Settings::from_environment());

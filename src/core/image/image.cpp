@@ -20,6 +20,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr int64_t kMaxPixels = 100'000'000;
+
 Image blank(int64_t width, int64_t height) {
   if (width < 1 || height < 1 || width * height > kMaxPixels)
     throw UserError(

@@ -6,8 +6,6 @@
 
 namespace hone::image {
 
-inline constexpr int64_t kMaxPixels = 100'000'000;
-
 struct Image {
   Image(int64_t width, int64_t height) : width(width), height(height), pixels(3 * width * height) {}
 

@@ -13,10 +13,6 @@ ClassScores ClassScores::of(int64_t hits, int64_t support, int64_t predicted) {
           ratio(2 * right, static_cast<double>(support + predicted)), support, predicted};
 }
 
-void ConfusionMatrix::merge(const ConfusionMatrix& other) {
-  for (const auto& [cell, rows] : other.cells_) cells_[cell] += rows;
-}
-
 int64_t ConfusionMatrix::count(int64_t truth, int64_t predicted) const {
   const auto cell = cells_.find({truth, predicted});
   return cell == cells_.end() ? 0 : cell->second;

@@ -26,7 +26,6 @@ class ConfusionMatrix {
   explicit ConfusionMatrix(int64_t classes) : classes_(classes) {}
 
   void add(int64_t truth, int64_t predicted) { ++cells_[{truth, predicted}]; }
-  void merge(const ConfusionMatrix& other);
 
   const Cells& cells() const { return cells_; }  // those that are not 0
   int64_t count(int64_t truth, int64_t predicted) const;

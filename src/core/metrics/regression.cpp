@@ -42,11 +42,6 @@ void RegressionScores::add(double truth, double predicted) {
   predictions_.push_back(predicted);
 }
 
-void RegressionScores::merge(const RegressionScores& other) {
-  truths_.insert(truths_.end(), other.truths_.begin(), other.truths_.end());
-  predictions_.insert(predictions_.end(), other.predictions_.begin(), other.predictions_.end());
-}
-
 Metrics RegressionScores::metrics() const {
   Values squares;
   for (size_t i = 0; i < truths_.size(); ++i) squares.push_back(std::pow(truths_[i] - predictions_[i], 2));

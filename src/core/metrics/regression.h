@@ -10,7 +10,6 @@ namespace hone::metrics {
 class RegressionScores {
  public:
   void add(double truth, double predicted);
-  void merge(const RegressionScores& other);
 
   const std::vector<double>& truths() const { return truths_; }
   const std::vector<double>& predictions() const { return predictions_; }

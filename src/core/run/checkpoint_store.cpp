@@ -13,6 +13,7 @@
 namespace hone::run {
 namespace {
 
+constexpr int kCheckpointFormat = 1;
 constexpr const char* kManifest = "checkpoint.json";
 constexpr const char* kSums = "SHA256SUMS";
 constexpr const char* kStaged = ".staged";

@@ -9,8 +9,6 @@
 
 namespace hone::run {
 
-inline constexpr int kCheckpointFormat = 1;
-
 struct Checkpoint {
   // Checks every file against its checksum. Throws UserError if one is damaged, or the format is newer.
   static Checkpoint open(const fs::path& folder);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "core/base/json.h"
 #include "core/base/process_table.h"
 #include "core/base/strings.h"
 
@@ -41,8 +42,7 @@ std::vector<void*> nvml_devices(const std::optional<std::string>& gpus) {
 
 double in_hundredths(double value) { return std::round(value * 100) / 100; }
 
-}  // namespace
-
+// gpu, their mean share of busy time, and gpu_memory_bytes, their sum. Empty without NVIDIA's driver.
 Json gpu_use(const std::optional<std::string>& gpus) {
   struct Shares {
     unsigned gpu, memory;
@@ -63,6 +63,8 @@ Json gpu_use(const std::optional<std::string>& gpus) {
   }
   return count == 0 ? Json::object() : Json{{"gpu", in_hundredths(percent / count / 100)}, {"gpu_memory_bytes", bytes}};
 }
+
+}  // namespace
 
 Profiler::Profiler(fs::path file, Subject subject)
     : file_(std::move(file)), subject_(std::move(subject)), cpu_seconds_(measure().cpu_seconds) {}

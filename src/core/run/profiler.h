@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "core/base/files.h"
-#include "core/base/json.h"
 #include "core/base/stopwatch.h"
 
 namespace hone::run {
@@ -34,8 +33,5 @@ class Profiler {
   Stopwatch clock_;
   double sampled_at_ = 0, cpu_seconds_ = 0;
 };
-
-// gpu, their mean share of busy time, and gpu_memory_bytes, their sum. Empty without NVIDIA's driver.
-Json gpu_use(const std::optional<std::string>& gpus);
 
 }  // namespace hone::run
