@@ -14,6 +14,7 @@
 #include "core/base/stopwatch.h"
 #include "core/base/strings.h"
 #include "platform/cli/deploy.h"
+#include "platform/files/confined.h"
 #include "platform/server/server.h"
 
 namespace hone::cli {
@@ -32,12 +33,6 @@ Json deployed_in(const fs::path& home) {
   if (!fs::exists(home / kDeployedFile)) return nullptr;
   const Json own = read_json_object(home / kDeployedFile);
   return own.at("boot") == boot_id() && own.at("start_time") == start_time_of(own.at("process")) ? own : Json();
-}
-
-std::string all_of_file(const File& file) {
-  std::string text(file.size(), '\0');
-  file.read_at(0, text.data(), text.size());
-  return text;
 }
 
 // It prints one line once it listens. After that, its messages are in server.log.
@@ -60,16 +55,17 @@ Json start_server(const fs::path& home, std::vector<std::string> words) {
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (fault != 0) throw std::system_error(fault, std::generic_category(), "cannot start the server");
-  for (int state = 0; !all_of_file(output).ends_with("}\n");
+  for (int state = 0; !files::bytes_at(output, 0).ends_with("}\n");
        std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
     if (waitpid(child, &state, WNOHANG) != child) continue;
-    const std::string said = all_of_file(errors), why(trim(said.substr(std::min(said.size(), said.rfind("error: ")))));
+    const std::string said = files::bytes_at(errors, 0),
+                      why(trim(said.substr(std::min(said.size(), said.rfind("error: ")))));
     const std::string message = "the server did not start" + (why.empty() ? "." : why.substr(5));
     if (WIFEXITED(state) && WEXITSTATUS(state) == Failure::kBadInput) throw UserError(message);
     throw std::runtime_error(message);
   }
-  fmt::print(stderr, "{}", all_of_file(errors));
-  Json own = parse_ordered_json(all_of_file(output), "the server's first line");
+  fmt::print(stderr, "{}", files::bytes_at(errors, 0));
+  Json own = parse_ordered_json(files::bytes_at(output, 0), "the server's first line");
   own.update({{"boot", boot_id()}, {"process", child}, {"start_time", start_time_of(child)}});
   write_file_atomically(home / kDeployedFile, json_document(own));
   return own;

@@ -20,8 +20,7 @@ void send_rest(const hub::Server& server, const fs::path& run, const char* name,
                int64_t offset) {
   const std::optional<File> file = files::open_inside(run, name);
   while (file && offset < file->size()) {
-    std::string piece(std::min<int64_t>(file->size() - offset, 8 << 20), '\0');
-    file->read_at(offset, piece.data(), piece.size());
+    std::string piece = files::bytes_at(*file, offset, 8 << 20);
     piece.resize(piece.rfind('\n') + 1);
     if (piece.empty()) return;
     const int64_t size = std::ssize(piece);

@@ -1,7 +1,6 @@
 #include "platform/control/folder_index.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <thread>
 
@@ -12,6 +11,7 @@
 #include "platform/control/checkpoints.h"
 #include "platform/control/follower.h"
 #include "platform/control/settings.h"
+#include "platform/files/confined.h"
 
 namespace hone::control {
 namespace {
@@ -35,16 +35,6 @@ void find_places(const fs::path& folder, int depth, size_t& visited, std::vector
                               !item->path().filename().native().starts_with('.') && ++visited <= kMostFolders)
       find_places(item->path(), depth + 1, visited, found);
   }
-}
-
-std::string stamp_of(std::initializer_list<fs::path> files) {
-  std::string stamp;
-  for (const fs::path& file : files) {
-    struct stat status{};
-    stat(file.c_str(), &status);
-    stamp += fmt::format("{} {} {}.{} ", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-  }
-  return stamp;
 }
 
 // Rows with their columns as they are stored.
@@ -102,8 +92,8 @@ size_t FolderIndex::scan() {
 }
 
 void FolderIndex::refresh(const fs::path& place, bool is_sweep) {
-  const std::string stamp =
-      is_sweep ? stamp_of({place / "hone.db", place / "hone.db-wal"}) : stamp_of({place / "run.json"});
+  const std::string stamp = is_sweep ? files::stamp_of(place / "hone.db") + files::stamp_of(place / "hone.db-wal")
+                                     : files::stamp_of(place / "run.json");
   const std::unique_lock lock = lock_politely();
   Entry& entry = entries_[place];
   const bool may_be_gone = entry.is_running && entry.since_read.lap_after(kSecondsBetweenProbes);

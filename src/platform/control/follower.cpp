@@ -1,7 +1,6 @@
 #include "platform/control/follower.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "core/base/strings.h"
 #include "platform/files/confined.h"
@@ -42,8 +41,7 @@ bool Follower::read(const std::optional<metrics::Goal>& goal, const Judge& judge
   if (!file_) return false;
   const File& file = *file_;
   start_over_if_rewound();
-  std::string piece(std::clamp<int64_t>(file.size() - trial_.read_offset, 0, kPieceBytes), '\0');
-  piece.resize(std::max<ssize_t>(0, pread(file.descriptor(), piece.data(), piece.size(), trial_.read_offset)));
+  const std::string piece = files::bytes_at(file, trial_.read_offset, kPieceBytes);
   if (attempt_of(run_state(run_)) != trial_.read_attempt) return true;  // it was rewound meanwhile
   const int64_t points_before = trial_.points;
   const bool is_full = std::ssize(piece) == kPieceBytes;

@@ -55,9 +55,8 @@ std::string run_config(const Home& home, const SearchRun& search, const Trial& t
 void cut_torn_record(const fs::path& run) {
   if (!files::open_inside(run, "metrics.jsonl")) return;
   File file = files::append_inside(run, "metrics.jsonl");
-  std::string tail(std::min<int64_t>(file.size(), 4 << 20), '\0');
-  file.read_at(file.size() - std::ssize(tail), tail.data(), tail.size());
-  file.truncate(file.size() - std::ssize(tail) + static_cast<int64_t>(tail.rfind('\n') + 1));
+  const int64_t start = std::max<int64_t>(0, file.size() - (4 << 20));
+  file.truncate(start + static_cast<int64_t>(files::bytes_at(file, start).rfind('\n') + 1));
 }
 
 // Of the server's or sweep's own, those that make sense where the trial runs.

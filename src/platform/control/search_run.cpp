@@ -14,6 +14,7 @@
 #include "platform/control/storekeeper.h"
 #include "platform/control/webhooks.h"
 #include "platform/files/confined.h"
+
 namespace hone::control {
 namespace {
 
@@ -32,8 +33,7 @@ std::vector<search::Record> records_of(store::Database& database, const Json& ex
 std::string last_line(const fs::path& log) {
   const std::optional<File> file = files::open_inside(log.parent_path(), log.filename());
   if (!file) return "";
-  std::string tail(std::min<int64_t>(file->size(), 2000), '\0');
-  file->read_at(file->size() - std::ssize(tail), tail.data(), tail.size());
+  const std::string tail = files::bytes_at(*file, std::max<int64_t>(0, file->size() - 2000), 2000);
   std::string_view line = trim(tail);
   line.remove_prefix(line.rfind('\n') + 1);
   if (line.starts_with("[node ")) line = trim(line.substr(line.find(']') + 1));

@@ -7,15 +7,11 @@
 
 #include <algorithm>
 
-#include "core/base/digest.h"
 #include "core/base/error.h"
 #include "core/base/strings.h"
 
 namespace hone::files {
 namespace {
-
-constexpr size_t kMostFiles = 100'000;
-constexpr int kDeepest = 32;
 
 void walk(const File& folder, const std::string& prefix, const Filter& takes, int depth, std::vector<Entry>& found) {
   for (const fs::directory_entry& item : fs::directory_iterator(path_of(folder))) {
@@ -24,7 +20,7 @@ void walk(const File& folder, const std::string& prefix, const Filter& takes, in
     if (fstatat(folder.descriptor(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
     if (takes && !takes(prefix + name, S_ISDIR(status.st_mode))) continue;
     if (S_ISREG(status.st_mode)) found.push_back({prefix + name, status.st_size, (status.st_mode & S_IXUSR) != 0});
-    if (found.size() > kMostFiles || depth > kDeepest)
+    if (std::ssize(found) > kMostFiles || depth > kDeepest)
       throw UserError(fmt::format("a folder may hold {} files, {} levels deep.", with_commas(kMostFiles), kDeepest));
     if (!S_ISDIR(status.st_mode)) continue;
     if (const std::optional<File> inner = open_inside(path_of(folder), name, /*is_folder=*/true))
@@ -34,7 +30,25 @@ void walk(const File& folder, const std::string& prefix, const Filter& takes, in
 
 }  // namespace
 
-fs::path path_of(const File& folder) { return fmt::format("/proc/self/fd/{}", folder.descriptor()); }
+fs::path path_of(const File& file) { return fmt::format("/proc/self/fd/{}", file.descriptor()); }
+
+std::string bytes_at(const File& file, int64_t offset, int64_t most) {
+  std::string bytes(std::clamp<int64_t>(file.size() - offset, 0, most), '\0');
+  for (int64_t done = 0; done < std::ssize(bytes);) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(pread(file.descriptor(), &bytes[done], bytes.size() - done, offset + done));
+    if (count < 0) throw std::system_error(errno, std::generic_category(), "cannot read " + file.path().string());
+    if (count == 0) bytes.resize(done);
+    done += count;
+  }
+  return bytes;
+}
+
+std::string stamp_of(const fs::path& file) {
+  struct stat status{};
+  stat(file.c_str(), &status);
+  return fmt::format("{} {} {}.{};", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
 
 // One name at a time, each from the folder that is already open, so that none can be swapped for a link in between.
 std::optional<File> open_inside(const fs::path& root, const std::string& relative, bool is_folder) try {
@@ -67,11 +81,9 @@ File append_inside(const fs::path& root, const std::string& name) {
 }
 
 std::optional<std::string> read_inside(const fs::path& root, const std::string& relative, int64_t most_bytes) {
-  std::optional<File> file = open_inside(root, relative);
+  const std::optional<File> file = open_inside(root, relative);
   if (!file || file->size() > most_bytes) return std::nullopt;
-  std::string text(file->size(), '\0');
-  text.resize(file->read_some(text.data(), text.size()));
-  return text;
+  return bytes_at(*file, 0, most_bytes);
 }
 
 std::vector<Entry> list_inside(const fs::path& root, const std::string& relative, const Filter& takes) {
@@ -82,18 +94,13 @@ std::vector<Entry> list_inside(const fs::path& root, const std::string& relative
   return found;
 }
 
-std::string copy_inside(const fs::path& root, const std::string& relative, const fs::path& copy, int mode) {
+void copy_inside(const fs::path& root, const std::string& relative, const fs::path& copy, int mode) {
   std::optional<File> from = open_inside(root, relative);
   if (!from) throw UserError(fmt::format("{} cannot be read. Try again.", quote(relative)));
   fs::create_directories(copy.parent_path());
   File to(copy, O_WRONLY | O_CREAT | O_EXCL, mode);
-  Digest digest;
   std::string piece(size_t{1} << 16, '\0');
-  while (const size_t count = from->read_some(piece.data(), piece.size())) {
-    to.write({piece.data(), count});
-    digest.add({piece.data(), count});
-  }
-  return digest.hex();
+  while (const size_t count = from->read_some(piece.data(), piece.size())) to.write({piece.data(), count});
 }
 
 }  // namespace hone::files

@@ -114,8 +114,6 @@ void pack(const fs::path& folder, const std::vector<Entry>& entries, const std::
 }
 
 void unpack(const fs::path& tar, const fs::path& folder, int64_t most_bytes) {
-  constexpr int64_t kMostEntries = 100'000;
-  constexpr int64_t kDeepest = 32;
   const std::unique_ptr<archive, decltype(&archive_read_free)> in(archive_read_new(), archive_read_free);
   archive_read_support_format_tar(in.get());
   archive_read_support_filter_gzip(in.get());
@@ -133,8 +131,8 @@ void unpack(const fs::path& tar, const fs::path& folder, int64_t most_bytes) {
       throw UserError(fmt::format("the archive has {}, and may only hold plain files and folders that stay inside it.",
                                   quote(name)));
     const int64_t size = archive_entry_size(header);
-    if (++entries > kMostEntries || std::ranges::count(name, '/') > kDeepest || size < 0 || size > room)
-      throw UserError(fmt::format("an archive may hold {} files and {} MiB, {} levels deep.", with_commas(kMostEntries),
+    if (++entries > kMostFiles || std::ranges::count(name, '/') > kDeepest || size < 0 || size > room)
+      throw UserError(fmt::format("an archive may hold {} files and {} MiB, {} levels deep.", with_commas(kMostFiles),
                                   most_bytes >> 20, kDeepest));
     room -= size;
     if (is_folder) continue;

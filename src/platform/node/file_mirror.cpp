@@ -1,8 +1,6 @@
 #include "platform/node/file_mirror.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -21,21 +19,11 @@ bool only_grows(const std::string& path) {
          path.find("tfevents") != std::string::npos;
 }
 
-std::string bytes_at(const File& file, int64_t offset, int64_t most) {
-  std::string bytes(std::max<int64_t>(0, std::min(most, file.size() - offset)), '\0');
-  bytes.resize(std::max<ssize_t>(0, pread(file.descriptor(), bytes.data(), bytes.size(), offset)));
-  return bytes;
-}
-
 std::string tail_before(const File& file, int64_t end) {
-  return bytes_at(file, std::max<int64_t>(0, end - 256), std::min<int64_t>(end, 256));
+  return files::bytes_at(file, std::max<int64_t>(0, end - 256), std::min<int64_t>(end, 256));
 }
 
-std::string version_of(const File& file) {
-  struct stat status{};
-  fstat(file.descriptor(), &status);
-  return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-}
+std::string version_of(const File& file) { return files::stamp_of(files::path_of(file)); }
 
 }  // namespace
 
@@ -92,7 +80,7 @@ void FileMirror::send(const std::string& path, std::optional<int64_t> offset, st
 void FileMirror::send_rest(const std::string& path, const File& file, Sent& sent) {
   const std::string version = version_of(file);
   for (bool is_first = sent.version.empty(); !left_out_.contains(path); is_first = false) {
-    const std::string piece = bytes_at(file, sent.size, kMirrorPieceBytes);
+    const std::string piece = files::bytes_at(file, sent.size, kMirrorPieceBytes);
     if (piece.empty() && !is_first) break;
     send(path, sent.size, piece);
     sent.size += std::ssize(piece);
@@ -125,7 +113,7 @@ void FileMirror::send_changes() {
       continue;
     }
     const std::string version = version_of(file);
-    send(path, std::nullopt, bytes_at(file, 0, kMirrorPieceBytes));
+    send(path, std::nullopt, files::bytes_at(file, 0, kMirrorPieceBytes));
     sent.version = version;
   }
   for (const auto& [path, file] : changed) {

@@ -11,6 +11,7 @@
 #include "core/base/stopwatch.h"
 #include "core/base/strings.h"
 #include "core/group/socket.h"
+#include "platform/files/confined.h"
 #include "platform/schedule/attempt_files.h"
 #include "platform/schedule/backend.h"
 #include "platform/store/tokens.h"
@@ -121,8 +122,7 @@ class Node {
   }
 
   bool fill_outbox(bool is_last) {
-    std::string piece(std::min(kLogPieceBytes, log_.size() - log_taken_), '\0');
-    log_.read_at(log_taken_, piece.data(), piece.size());
+    std::string piece = files::bytes_at(log_, log_taken_, kLogPieceBytes);
     const size_t whole = piece.find_last_of(nodes_ == 1 ? "\r\n" : "\n") + 1;
     if (whole > 0 || (!is_last && std::ssize(piece) < kLogPieceBytes)) piece.resize(whole);
     log_taken_ += std::ssize(piece);

@@ -15,6 +15,7 @@
 #include "core/base/process.h"
 #include "core/base/stopwatch.h"
 #include "core/base/strings.h"
+#include "platform/files/confined.h"
 
 namespace hone::schedule {
 namespace {
@@ -41,12 +42,6 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   std::vector<char*> pointers(texts.size() + 1);
   std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
   return pointers;
-}
-
-std::string contents_of(const File& file) {
-  std::string text(std::min(file.size(), kMostOutputBytes), '\0');
-  file.read_at(0, text.data(), text.size());
-  return text;
 }
 
 int await(pid_t child, const Invocation& invocation, const std::stop_token& stop) {
@@ -131,7 +126,8 @@ Outcome run(const Invocation& invocation, const std::stop_token& stop) {
     _exit(127);
   }
   const int status = await(child, invocation, stop);
-  return streams.empty() ? Outcome{status} : Outcome{status, contents_of(streams[1]), contents_of(streams[2])};
+  if (streams.empty()) return {status};
+  return {status, files::bytes_at(streams[1], 0, kMostOutputBytes), files::bytes_at(streams[2], 0, kMostOutputBytes)};
 }
 
 void hand_over(const fs::path& path, const std::string& user) {

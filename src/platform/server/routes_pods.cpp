@@ -97,8 +97,7 @@ Reply put_pod_file(Call& call) {
   if (offset > own.size()) throw UserError("the offset is past the end of the server's copy.");
   // Bytes that are sent again are not cut off first, which the follower would take for a rewind.
   if (offset == 0 && bytes.empty()) own.truncate();
-  std::string known(std::min(own.size() - offset, std::ssize(bytes)), '\0');
-  own.read_at(offset, known.data(), known.size());
+  const std::string known = files::bytes_at(own, offset, std::ssize(bytes));
   if (!bytes.starts_with(known) || own.size() > offset + std::ssize(bytes)) own.truncate(offset);
   own.write(std::string_view(bytes).substr(own.size() - offset));
   return Json::object();
