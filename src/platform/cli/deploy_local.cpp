@@ -38,8 +38,7 @@ Json deployed_in(const fs::path& home) {
 // It prints one line once it listens. After that, its messages are in server.log.
 Json start_server(const fs::path& home, std::vector<std::string> words) {
   words.insert(words.begin(), {executable_path(), "server", "--json", "--home", home});
-  std::vector<char*> arguments(words.size() + 1);
-  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> arguments = schedule::pointers_to(words);
   const File output(fs::temp_directory_path(), O_RDWR | O_TMPFILE, 0600);
   const File errors(fs::temp_directory_path(), O_RDWR | O_TMPFILE, 0600);
   posix_spawn_file_actions_t actions;

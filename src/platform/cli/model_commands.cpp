@@ -5,7 +5,7 @@
 #include "core/base/strings.h"
 #include "platform/cli/client.h"
 #include "platform/cli/tables.h"
-#include "platform/control/follower.h"
+#include "platform/control/run_files.h"
 
 namespace hone::cli {
 namespace {

@@ -22,11 +22,6 @@ std::string_view unseen(const File& file, std::optional<int64_t> offset, std::st
   return bytes.substr(std::min<size_t>(bytes.size(), file.size() - offset.value_or(file.size())));
 }
 
-std::string text_at(const Json& tree, const char* path) {
-  const Json::json_pointer place(path);
-  return tree.contains(place) && tree[place].is_string() ? printable(tree[place].get<std::string>(), 200) : "";
-}
-
 // Reads what is new, and saves the trial. The file is on the disk already, so the next request makes up for a lost
 // commit.
 void catch_up(const Home& home, store::Database& database, Trial& trial, const Json& experiment, int64_t most_points) {
@@ -42,7 +37,7 @@ void catch_up(const Home& home, store::Database& database, Trial& trial, const J
 }  // namespace
 
 Json Reports::update(store::Database& database, int64_t owner, const std::string& key, const Json& report) {
-  const std::string status = text_at(report, "/run/status"), full_key = fmt::format("{}:{}", owner, sha256(key));
+  const std::string status = text_at(report, "run.status"), full_key = fmt::format("{}:{}", owner, sha256(key));
   if (status != "running" && status != "completed" && status != "canceled" && status != "failed")
     throw UserError("run.status must be running, completed, canceled or failed.");
   const std::scoped_lock lock(mutex_);
@@ -71,7 +66,7 @@ Json Reports::update(store::Database& database, int64_t owner, const std::string
     File records = files::append_inside(run, "metrics.jsonl");
     if (run_state(run).value("attempt", Json()) != report["run"].value("attempt", Json())) records.truncate();
     write_file_atomically(run / "run.json", json_document(report["run"]));
-    std::tie(trial.state, trial.error) = std::tuple(state_named(status), text_at(report, "/run/error"));
+    std::tie(trial.state, trial.error) = std::tuple(state_named(status), text_at(report, "run.error"));
     catch_up(home_, database, trial,
              database.row("SELECT metric, smaller_is_better FROM experiments WHERE id = ?", {id}),
              settings_.most_points);

@@ -19,12 +19,12 @@ const Json* entry_at(const Json& tree, std::string_view dotted) {
   return entry;
 }
 
-std::string name_at(const Json& tree, std::string_view dotted) {
+}  // namespace
+
+std::string text_at(const Json& tree, std::string_view dotted) {
   const Json* entry = entry_at(tree, dotted);
   return entry != nullptr && entry->is_string() ? printable(entry->get<std::string>(), 200) : "";
 }
-
-}  // namespace
 
 Json run_state(const fs::path& run) try {
   Json state = parse_ordered_json(files::read_inside(run, "run.json", 1 << 18).value_or("{}"), "run.json");
@@ -55,10 +55,10 @@ void note_if_gone(const fs::path& run, Json& state) {
 }
 
 Json experiment_columns(const Json& state, const Json& config) {
-  const std::string name = name_at(state, "name"), metric = name_at(config, "trainer.metric");
+  const std::string name = text_at(state, "name"), metric = text_at(config, "trainer.metric");
   Json columns = {
       {"name", name.empty() ? "run" : name}, {"document_json", config}, {"settings_json", main_settings(config)}};
-  if (const std::string own = name_at(config, "searcher.metric"); metric.empty() && !own.empty())  // a program's run
+  if (const std::string own = text_at(config, "searcher.metric"); metric.empty() && !own.empty())  // a program's run
     columns.update(
         {{"metric", own}, {"smaller_is_better", config["searcher"].value("smaller_is_better", Json()) != false}});
   if (metric.empty()) return columns;

@@ -6,6 +6,9 @@
 
 namespace hone::control {
 
+// Printable and short; empty unless there is a text at that key.
+std::string text_at(const Json& tree, std::string_view dotted);
+
 Json run_state(const fs::path& run);   // run.json, or an empty object
 Json run_config(const fs::path& run);  // config.yaml. Throws UserError if it is no YAML.
 bool is_compliant(const fs::path& run);

@@ -14,6 +14,7 @@
 #include "platform/control/storekeeper.h"
 #include "platform/control/webhooks.h"
 #include "platform/files/confined.h"
+#include "platform/schedule/attempt_files.h"
 
 namespace hone::control {
 namespace {
@@ -173,8 +174,9 @@ bool SearchRun::judge(Trial& trial, const MetricRecord& record, int64_t step, co
 bool SearchRun::has_saved(const Trial& trial) const {
   const std::vector<SavedCheckpoint> saved = checkpoints_of(home_, trial.id);
   std::error_code gone;
-  return !saved.empty() && fs::last_write_time(home_.run(trial.id) / "checkpoints" / saved.back().name, gone) >
-                               fs::last_write_time(home_.attempt(trial.id, trial.attempt) / "job.sh", gone);
+  return !saved.empty() &&
+         fs::last_write_time(home_.run(trial.id) / "checkpoints" / saved.back().name, gone) >
+             fs::last_write_time(home_.attempt(trial.id, trial.attempt) / schedule::kJobScriptFile, gone);
 }
 
 State SearchRun::state_after(Trial& trial, const schedule::Status& ending, bool is_disk_full) const {

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "core/base/machine.h"
+#include "platform/files/temporary_folder.h"
 #include "platform/node/node.h"
 #include "platform/schedule/attempt_files.h"
 #include "platform/schedule/backend.h"
-#include "platform/store/tokens.h"
 
 namespace hone::node {
 namespace {
@@ -57,16 +57,9 @@ class SharedFolder : public Link {
 int run_on_shared_folder(const fs::path& attempt, int64_t number) {
   const fs::path file = attempt / schedule::kLaunchFile;
   const Json launch = parse_ordered_json(read_file(file, 1 << 26), file.string());
-  const fs::path scratch = fs::temp_directory_path() / ("hone-" + store::random_hex());
-  fs::create_directory(scratch);
-  const auto remove = [](const fs::path* own) {
-    std::error_code ignored;
-    fs::remove_all(*own, ignored);
-  };
-  const std::unique_ptr<const fs::path, decltype(remove)> remover(&scratch);
-  fs::permissions(scratch, fs::perms::owner_all);
+  const files::TemporaryFolder scratch("hone-");
   SharedFolder link(attempt, launch, number);
-  return run_node(link, launch, number, host_name(), scratch);
+  return run_node(link, launch, number, host_name(), scratch.path());
 }
 
 }  // namespace hone::node

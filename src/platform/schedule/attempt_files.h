@@ -10,8 +10,9 @@ inline constexpr const char* kLockFile = "lock";             // held from before
 inline constexpr const char* kProcessFile = "process.json";  // written before the trial runs
 inline constexpr const char* kStopFile = "stop";
 inline constexpr const char* kKillFile = "kill";
-inline constexpr const char* kExitFile = "exit.json";  // written once all of its processes are dead
-inline constexpr const char* kJobFile = "job.json";    // of an attempt on a cluster, written before it is submitted
+inline constexpr const char* kExitFile = "exit.json";    // written once all of its processes are dead
+inline constexpr const char* kJobFile = "job.json";      // of an attempt on a cluster, written before it is submitted
+inline constexpr const char* kJobScriptFile = "job.sh";  // likewise, under Slurm and PBS
 
 // Names the attempt's folder, which marks even the processes that leave its session.
 inline constexpr const char* kMarkVariable = "HONE_ATTEMPT";

@@ -97,13 +97,14 @@ Json write_batch_job(const fs::path& attempt, Launch launch, const ClusterJob& j
                         fmt::arg("setup", join(job.pool.setup, "\n")),
                         fmt::arg("hone", for_shell(executable_path().parent_path() / "hone")),
                         fmt::arg("flag", kNodeFlag), fmt::arg("attempt", for_shell(attempt))));
-  write_new(attempt / "job.sh", 0700,
+  write_new(attempt / kJobScriptFile, 0700,
             fmt::format(kJobScript, fmt::arg("notes", notes), fmt::arg("node", for_shell(attempt / "node.sh")),
                         fmt::arg("log", kJobLog), fmt::arg("limit", kLimitNote),
                         fmt::arg("interrupted", kInterruptedNote), fmt::arg("body", body)));
-  for (const fs::path& path : {attempt / kLaunchFile, attempt / "node.sh", attempt / "job.sh", launch.log, profile})
+  for (const fs::path& path :
+       {attempt / kLaunchFile, attempt / "node.sh", attempt / kJobScriptFile, launch.log, profile})
     hand_over(path, launch.system_user);
-  words.push_back(attempt / "job.sh");
+  words.push_back(attempt / kJobScriptFile);
   return {{"words", words}, {"variables", job.inherited}, {"folder", attempt}};
 }
 

@@ -63,8 +63,7 @@ void become(const std::string& user) {
   setenv(kMarkVariable, attempt.c_str(), /*replace=*/1);
   if (const std::string folder = launch.at("folder"); chdir(folder.c_str()) != 0) give_up("enter " + folder);
   std::vector<std::string> words = launch.at("command");
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> argv = pointers_to(words);
   execvp(argv[0], argv.data());
   give_up("run " + quote(words[0]));
 }

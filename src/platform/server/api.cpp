@@ -51,6 +51,12 @@ void Call::read(const Request::Sink& sink) const {
   });
 }
 
+std::string Call::body() const {
+  std::string whole;
+  read([&](std::string_view piece) { whole += piece; });
+  return whole;
+}
+
 void Call::require_owner(const Json& owner, std::string_view thing) const {
   if (caller.role != Role::admin && owner != caller.user)
     throw Refusal(403, fmt::format("{} is somebody else's. Only its owner or an admin may do that.", thing));

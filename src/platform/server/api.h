@@ -78,6 +78,7 @@ struct Call {
   int64_t id() const { return in.at("id"); }
   control::Views views() const { return {service.home, database, /*masks=*/true}; }
   void read(const Request::Sink& sink) const;  // the body, within the route's limit
+  std::string body() const;                    // all of that
   void require_owner(const Json& owner, std::string_view thing) const;
   std::pair<int64_t, int64_t> limit_and_offset() const;  // of a page
   // `from` is the query from its FROM on, and `order` its ORDER BY.

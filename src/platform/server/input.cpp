@@ -32,8 +32,7 @@ void check_width(const BigJson& value) {
 }
 
 Json body_of(const Call& call) {
-  std::string text;
-  call.read([&](std::string_view piece) { text += piece; });
+  const std::string text = call.body();
   if (text.empty()) return Json::object();
   if (!call.request.content_type.starts_with("application/json"))
     throw Refusal(415, "the body must be application/json.");

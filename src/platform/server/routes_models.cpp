@@ -2,7 +2,7 @@
 #include "core/base/digest.h"
 #include "core/base/strings.h"
 #include "platform/control/checkpoints.h"
-#include "platform/control/follower.h"
+#include "platform/control/run_files.h"
 #include "platform/files/confined.h"
 #include "platform/server/lookup.h"
 #include "platform/server/transfer.h"

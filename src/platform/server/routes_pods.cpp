@@ -25,13 +25,6 @@ fs::path pod_attempt(const Call& call) {
   return attempt;
 }
 
-std::string pod_bytes(const Call& call) {
-  std::string body;
-  call.read([&](std::string_view piece) { body += piece; });
-  require_room(call, std::ssize(body));
-  return body;
-}
-
 Reply as_tar(const fs::path& folder, std::vector<files::Entry> entries) {
   Reply reply("", std::string("application/octet-stream"));
   reply.stream = [folder, entries = std::move(entries)](const Request::Sink& sink) {
@@ -53,7 +46,7 @@ Reply exchange_notes(Call& call) {
 Reply add_pod_log(Call& call) {
   const fs::path mark =
       pod_attempt(call) / fmt::format("log-{}.json", std::min<int64_t>(call.in["node"].get<int64_t>(), 10'000));
-  const std::string lines = pod_bytes(call);
+  const std::string lines = body_to_store(call);
   File log(call.service.home.log(call.id()), O_WRONLY | O_APPEND);
   log.lock(/*wait=*/true);
   const BigJson last = fs::exists(mark) ? read_json_object(mark) : BigJson::object();
@@ -82,7 +75,7 @@ Reply put_pod_file(Call& call) {
   if (!stays_inside(name) || !name.has_filename() || *name.begin() == "checkpoints" || *name.begin() == "model" ||
       std::distance(name.begin(), name.end()) > 16)
     throw UserError("the path must name a file of the run, outside checkpoints/ and model/, at most 16 levels deep.");
-  const std::string bytes = pod_bytes(call);
+  const std::string bytes = body_to_store(call);
   std::error_code fault;
   fs::create_directories(file.parent_path(), fault);
   if (fault || fs::is_directory(file, fault) || name.filename().native().size() > 200)

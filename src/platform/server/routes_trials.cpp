@@ -31,24 +31,21 @@ Reply cancel_trial(Call& call) {
   return describe_trial(call);
 }
 
-std::pair<std::optional<int64_t>, std::string> offset_and_body(const Call& call) {
-  std::string body;
-  call.read([&](std::string_view piece) { body += piece; });
-  require_room(call, std::ssize(body));
-  return {call.in.contains("offset") ? std::optional(call.in["offset"].get<int64_t>()) : std::nullopt, std::move(body)};
+std::optional<int64_t> offset_given(const Call& call) {
+  return call.in.contains("offset") ? std::optional(call.in["offset"].get<int64_t>()) : std::nullopt;
 }
 
 Reply add_metrics(Call& call) {
   experiment_of_own_trial(call);
-  const auto [offset, lines] = offset_and_body(call);
-  return Json{{"offset", call.service.reports.add_metrics(call.database, call.id(), offset, lines)}};
+  const std::string lines = body_to_store(call);
+  return Json{{"offset", call.service.reports.add_metrics(call.database, call.id(), offset_given(call), lines)}};
 }
 
 Reply add_log(Call& call) {
   if (experiment_of_own_trial(call)["report_key"].is_null())
     throw UserError("the log of a trial of this server is what it prints.");
-  const auto [offset, text] = offset_and_body(call);
-  return Json{{"offset", call.service.reports.add_log(call.id(), offset, text)}};
+  const std::string text = body_to_store(call);
+  return Json{{"offset", call.service.reports.add_log(call.id(), offset_given(call), text)}};
 }
 
 int64_t start_of_tail(const File& log, int64_t lines) {

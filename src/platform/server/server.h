@@ -15,8 +15,9 @@ struct Options {
   bool json = false;
 };
 
-// Until a signal stops it. Its trials go on, and the next start finds them.
 std::string usual_home();
+
+// Until a signal stops it. Its trials go on, and the next start finds them.
 void serve(Options options);
 
 }  // namespace hone::server

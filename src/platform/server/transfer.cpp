@@ -50,6 +50,12 @@ void require_room(const Call& call, int64_t bytes) {
     throw Refusal(507, "the server's disk is nearly full. Delete some experiments or models.");
 }
 
+std::string body_to_store(const Call& call) {
+  std::string body = call.body();
+  require_room(call, std::ssize(body));
+  return body;
+}
+
 Reply take_upload(Call& call) {
   const control::Home& home = call.service.home;
   drop_stale_uploads(home);

@@ -21,7 +21,8 @@ class Staged {
 };
 
 void require_room(const Call& call, int64_t bytes);
-Reply take_upload(Call& call);  // a tar file, which is unpacked at once
+std::string body_to_store(const Call& call);  // if there is room for it
+Reply take_upload(Call& call);                // a tar file, which is unpacked at once
 
 // None follows links, or shows a run's privacy key.
 Json list_files(const fs::path& root, const std::string& under = ".");

@@ -11,30 +11,12 @@
 #include "core/base/machine.h"
 #include "core/base/process.h"
 #include "core/base/strings.h"
+#include "platform/files/temporary_folder.h"
 #include "platform/server/listener.h"
 #include "platform/store/tokens.h"
 
 namespace hone::server {
 namespace {
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(fs::temp_directory_path() / "hone-ui-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr)
-      throw std::system_error(errno, std::generic_category(), "cannot make " + path_);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  fs::path path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 // Through a file of the user's own, since other users can read a command line, and so would have the token.
 void open_browser(const fs::path& folder, const std::string& address) {
@@ -82,7 +64,7 @@ void view(const ViewerOptions& options) {
   // A closed terminal is the usual end, unless nohup says otherwise.
   if (std::signal(SIGHUP, [](int) { static_cast<void>(std::raise(SIGTERM)); }) == SIG_IGN)
     static_cast<void>(std::signal(SIGHUP, SIG_IGN));
-  const TemporaryFolder temporary;
+  const files::TemporaryFolder temporary("hone-ui-");
   const control::Home home(temporary.path(), control::Home::Kind::index);
   const std::unique_ptr<store::Database> database = home.connect();
   const int64_t user =
