@@ -23,10 +23,10 @@ add_group(experiment experiment/built_in.cpp experiment/experiment.cpp experimen
   experiment/retention.cpp experiment/unhonoured.cpp)
 add_group(store store/curves.cpp store/database.cpp store/overview.cpp store/postgres.cpp store/schema.cpp store/sqlite.cpp
   store/tokens.cpp)
-add_group(schedule files/snapshot.cpp schedule/command.cpp schedule/local.cpp schedule/policy.cpp schedule/pools.cpp
-  schedule/slots.cpp schedule/supervisor.cpp)
-add_group(cluster schedule/batch.cpp schedule/cluster.cpp schedule/job_ending.cpp schedule/kubernetes.cpp
-  schedule/manifests.cpp schedule/notes.cpp schedule/pbs.cpp schedule/slurm.cpp)
+add_group(schedule files/snapshot.cpp schedule/backend.cpp schedule/command.cpp schedule/local.cpp schedule/policy.cpp
+  schedule/pools.cpp schedule/slots.cpp schedule/supervisor.cpp)
+add_group(cluster schedule/batch.cpp schedule/cluster.cpp schedule/cluster_backend.cpp schedule/job_ending.cpp
+  schedule/kubernetes.cpp schedule/manifests.cpp schedule/notes.cpp schedule/pbs.cpp schedule/slurm.cpp)
 add_group(node node/file_mirror.cpp node/folder_mirror.cpp node/lend.cpp node/node.cpp node/pod.cpp node/pod_client.cpp
   node/shared_folder.cpp)
 add_group(stored control/placing.cpp control/stored.cpp control/storekeeper.cpp server/routes_pods.cpp storage/shelf.cpp)

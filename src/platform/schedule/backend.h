@@ -60,7 +60,8 @@ class Backend {
 };
 
 std::unique_ptr<Backend> make_local_backend();
-std::unique_ptr<Backend> make_backend();  // that, or a cluster's, as each launch asks
+std::unique_ptr<Backend> make_cluster_backend();
+std::unique_ptr<Backend> make_backend();  // either, as each launch asks
 
 void leave_request(const fs::path& attempt, bool at_once);  // to stop, whatever runs it; it may be repeated
 int supervise(const fs::path& attempt);

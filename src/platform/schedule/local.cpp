@@ -111,11 +111,6 @@ class LocalBackend : public Backend {
 
 }  // namespace
 
-void leave_request(const fs::path& attempt, bool at_once) {
-  const fs::path file = attempt / (at_once ? kKillFile : kStopFile);
-  if (fs::exists(attempt) && !fs::exists(file)) static_cast<void>(File(file, O_WRONLY | O_CREAT, 0600));
-}
-
 std::unique_ptr<Backend> make_local_backend() { return std::make_unique<LocalBackend>(); }
 
 }  // namespace hone::schedule

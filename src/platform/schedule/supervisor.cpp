@@ -141,13 +141,6 @@ std::pair<int, bool> watch(const fs::path& attempt, const BigJson& launch, pid_t
 
 }  // namespace
 
-void append_to_log(File& log, std::string_view text, int64_t limit) {
-  const int64_t room = limit - log.size();
-  if (room >= 0) log.write(text.substr(0, room));
-  if (room >= 0 && std::ssize(text) > room)
-    log.write(fmt::format("\n[hone: the log is cut here, at {} bytes]\n", with_commas(limit)));
-}
-
 int supervise(const fs::path& attempt) {
   fcntl(3, F_SETFD, FD_CLOEXEC);  // the lock
   prctl(PR_SET_CHILD_SUBREAPER, 1);
