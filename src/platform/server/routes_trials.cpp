@@ -75,7 +75,7 @@ Reply get_log(Call& call) {
   const int64_t size = log ? log->size() : 0;
   const int64_t offset = log && call.in.contains("tail") ? start_of_tail(*log, call.in["tail"])
                                                          : std::min(size, call.in.value<int64_t>("offset", 0));
-  std::string text = log ? files::bytes_at(*log, offset, kLogPiece) : "";
+  std::string text = log ? files::bytes_at(*log, offset, std::clamp<int64_t>(size - offset, 0, kLogPiece)) : "";
   const bool has_more = offset + std::ssize(text) < size;
   if (const size_t whole = text.find_last_of("\r\n") + 1; has_more ? whole > 0 : trial["state"] == "running")
     text.resize(whole);
