@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from pathlib import Path
 from urllib.parse import quote
 
@@ -9,6 +10,7 @@ import pytest
 from support import canary
 from support.canary import CANARY, CLASSES, COMPLIANT, LABEL, NAMING_KEYS, TEXT
 from support.checkpoints import run_in
+from support.program import hone
 from support.rows import put
 from support.service import running_service
 from support.sweeps import sweep, write_experiment
@@ -53,6 +55,27 @@ def test_a_sweep_whose_data_is_bad_does_not_quote_it(small_bert):
     canary.assert_public_output(search.process)
     canary.assert_public_lines(search.log(1))
     assert "train.csv:38" in search.log(1)
+
+
+def test_a_sweep_says_what_is_wrong_with_its_database(small_bert):
+    write_experiment(**experiment(canary.write_classified(), small_bert))
+    Path("out").mkdir()
+    Path("out/hone.db").write_text("no database " * 100)
+    search = sweep(status=1)
+    canary.assert_public_output(search.process)
+    assert search.process.stderr.endswith("hone.db: file is not a database.\n")
+
+
+def test_track_says_which_tracker_is_behind(small_bert, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    keys = canary.write_classified(), f"model={small_bert}", *NAMING_KEYS, "trainer.max_steps=2"
+    run = run_in("run", *keys, COMPLIANT)
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        tracker = f"logging.mlflow=http://127.0.0.1:{unheard.getsockname()[1]}"
+        result = hone("track", run.folder, tracker, "logging.patience=1s", status=1)
+    canary.assert_public_output(result)
+    assert result.stderr.endswith("error: mlflow is still behind.\n")
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 #include "core/base/compliance.h"
 #include "core/base/error.h"
+#include "core/base/log.h"
 #include "core/base/process.h"
 #include "core/base/strings.h"
 #include "core/run/run_folder.h"
@@ -87,7 +88,9 @@ int run_track(Line& line) {
     lines.push_back(fmt::format("{:<11} {}", name, is_done ? "up to date" : "behind"));
   line.print(outcomes, join(lines, "\n"));
   for (const auto& [name, is_done] : outcomes.items()) {
-    if (!is_done) throw std::runtime_error(fmt::format("{} is still behind.", name));
+    if (is_done) continue;
+    log::error(fmt::format("{} is still behind.", name));
+    return 1;
   }
   return 0;
 }

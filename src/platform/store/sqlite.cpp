@@ -2,6 +2,7 @@
 #include <sqlite3.h>
 #include <sys/vfs.h>
 
+#include <system_error>
 #include <unordered_map>
 
 #include "core/base/http.h"
@@ -10,6 +11,18 @@
 
 namespace hone::store {
 namespace {
+
+// SQLite's messages hold no values. As a system_error, this one shows under logging.compliant too.
+class SqliteError : public std::system_error {
+ public:
+  explicit SqliteError(std::string message)
+      : std::system_error(std::make_error_code(std::errc::io_error)), message_(std::move(message)) {}
+
+  const char* what() const noexcept override { return message_.c_str(); }
+
+ private:
+  std::string message_;
+};
 
 class Sqlite : public Database {
  public:
@@ -41,7 +54,7 @@ class Sqlite : public Database {
 
   int check(int status) const {
     if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
-    throw std::runtime_error(fmt::format("{}: {}.", file_, sqlite3_errmsg(handle_.get())));
+    throw SqliteError(fmt::format("{}: {}.", file_, sqlite3_errmsg(handle_.get())));
   }
 
   sqlite3_stmt* prepared(const std::string& sql) {
