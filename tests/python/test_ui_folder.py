@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -121,6 +122,19 @@ def test_a_sweep_is_followed_as_it_runs():
         viewer.shown("live", "completed")
         curves = [viewer.curve(trial, "loss") for trial in viewer.trials(first["experiment"])]
         assert curves == [{1: 3, 2: 0.3}, {1: 1, 2: 0.1}, {1: 2, 2: 0.2}]
+
+
+def test_a_running_sweeps_lock_is_not_tried_at_each_change():
+    """Without its lock's file, a try would show the sweep as paused."""
+    sweeps.write_script("report 1 1; await_gate go; report 2 1; await_stop", name="live")
+    Path("runs").mkdir()
+    began = time.monotonic()
+    with viewing("runs") as viewer, sweeps.started(output="runs/live"):
+        trial = viewer.shown("live", "running")
+        Path("runs/live/owner.lock").unlink()
+        sweeps.open_gate("go")
+        eventually(lambda: viewer.get(f"/trials/{trial['id']}")["steps"] == 2)
+        assert viewer.experiments()["live"]["state"] == "running" or time.monotonic() - began > 30
 
 
 def test_a_sweep_that_was_killed_is_read_without_a_change():

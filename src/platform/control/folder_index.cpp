@@ -96,10 +96,10 @@ void FolderIndex::refresh(const fs::path& place, bool is_sweep) {
                                      : files::stamp_of(place / "run.json");
   const std::unique_lock lock = lock_politely();
   Entry& entry = entries_[place];
-  const bool may_be_gone = entry.is_running && entry.since_read.lap_after(kSecondsBetweenProbes);
+  const bool may_be_gone = entry.is_running && entry.since_probe.lap_after(kSecondsBetweenProbes);
   if (std::exchange(entry.stamp, stamp) == stamp && !may_be_gone) return;
   try {
-    database_->hasty_transaction([&] { is_sweep ? read_sweep(place, entry) : read_run(place, entry); });
+    database_->hasty_transaction([&] { is_sweep ? read_sweep(place, entry, may_be_gone) : read_run(place, entry); });
   } catch (const std::exception& error) {
     log::warn(fmt::format("{} is left out: {}", printable(place.native(), 500), printable(error.what(), 500)));
     forget(entry);
@@ -151,7 +151,7 @@ void FolderIndex::read_run(const fs::path& run, Entry& entry) {
   trial.save(*database_, goal);
 }
 
-void FolderIndex::read_sweep(const fs::path& sweep, Entry& entry) {
+void FolderIndex::read_sweep(const fs::path& sweep, Entry& entry, bool may_be_gone) {
   const BigJson facts = read_json_object(sweep / "home.json");
   if (facts.value("kind", BigJson()) != "sweep" || !fs::exists(sweep / "hone.db")) return;
   if (facts.value("format_version", 0) > kHomeFormat) throw UserError("a newer Hone wrote it.");
@@ -161,7 +161,8 @@ void FolderIndex::read_sweep(const fs::path& sweep, Entry& entry) {
       "SELECT id, name, state, document_json, origin_json, metric, smaller_is_better, created, ended FROM experiments");
   if (experiments.empty()) return forget(entry);
   const fs::path code = sweep / "code" / take(experiments[0], "id").dump();
-  const bool is_gone = experiments[0]["state"] == "running" && !may_be_held(sweep, "owner.lock");
+  const bool is_gone =
+      experiments[0]["state"] == "running" && (may_be_gone || !entry.is_running) && !may_be_held(sweep, "owner.lock");
   if (is_gone) experiments[0]["state"] = "paused";  // running it again continues it
   entry.is_running = experiments[0]["state"] == "running";
   store_experiment(entry, experiments[0]["created"], experiments[0]);

@@ -27,7 +27,7 @@ class FolderIndex {
     Json began;         // tells it from an earlier one in the same place
     std::string stamp;  // of its files, as they were read
     bool is_running = false;
-    Stopwatch since_read;
+    Stopwatch since_probe;  // of its lock
   };
   struct Followed {
     Trial trial;
@@ -41,7 +41,7 @@ class FolderIndex {
   std::unique_lock<std::mutex> lock_politely();
   void refresh(const fs::path& place, bool is_sweep);
   void read_run(const fs::path& run, Entry& entry);
-  void read_sweep(const fs::path& sweep, Entry& entry);
+  void read_sweep(const fs::path& sweep, Entry& entry, bool may_be_gone);
   void store_experiment(Entry& entry, const Json& began, Json columns);
   Followed& store_trial(const Entry& entry, Json columns);
   void forget(Entry& entry);
