@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "core/base/strings.h"
 #include "platform/control/storekeeper.h"
@@ -82,15 +83,19 @@ std::optional<std::string> result_of(const Home& home, store::Database& database
   return chosen ? std::optional("checkpoints/" + chosen->name) : std::nullopt;
 }
 
-// Renamed first, so that a folder with a checkpoint's name is always whole.
+// Renamed first, so that a folder with a checkpoint's name is always whole. One at a time, since all take the same
+// name, under which the next removal finds what a crash has left.
 void remove_checkpoint(const Home& home, store::Database& database, int64_t trial, const std::string& name) {
+  static std::mutex mutex;
   const std::optional<File> folder = files::open_inside(home.run(trial), "checkpoints", /*is_folder=*/true);
   if (!folder) return;
   const fs::path removed = files::path_of(*folder) / ".removed";
   std::error_code gone;
+  std::unique_lock lock(mutex);
   fs::remove_all(removed, gone);
   fs::rename(files::path_of(*folder) / name, removed, gone);
   fs::remove_all(removed, gone);
+  lock.unlock();
   Stored(home, trial).forget("checkpoints/" + name);
   note_storage_change(home, database, trial);
 }

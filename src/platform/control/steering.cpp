@@ -126,6 +126,7 @@ void Controller::edit(int64_t experiment, const Json& document) {
   const Experiment spec = Experiment::from_document(document);
   guarded([&] {
     const Json row = editable(*database_, experiment);
+    spec.check_runnable();
     const Experiment old = Experiment::from_document(row["document"]);
     check_change(experiment, spec, old, *database_);
     const bool is_longer = changes_length(spec, old);

@@ -48,6 +48,7 @@ struct Service {
   Tickets tickets;
   control::Reports reports{home, controller.settings()};
   SignIns sign_ins;
+  std::mutex editing;  // from reading a config to storing it, so that no patch undoes another
   std::array<std::atomic<int64_t>, 6> replies{};  // by their status's first digit
 };
 

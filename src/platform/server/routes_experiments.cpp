@@ -99,6 +99,7 @@ Json patched(const Call& call, const Json& row) {
 }
 
 Reply edit_experiment(Call& call) {
+  const std::scoped_lock lock(call.service.editing);
   const Json row = own_experiment_row(call, call.id());
   if (call.in.value("archived", false) && row["ended"].is_null())
     throw control::Conflict(fmt::format("experiment {} has not ended. Cancel it first.", call.id()));
