@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 from support.program import error_of, execute, json_lines
-from support.service import eventually
+from support.service import eventually, running_service
 from support.trials import gated_service, log_of, write_config
 
 VERBS = {
@@ -342,6 +342,12 @@ def test_a_mistake_gets_one_clear_message(ended, line, message):
     result = ended.hone(*line.split(), status=2)
     assert message in error_of(result)
     assert result.stdout == ""
+
+
+def test_a_servers_url_loses_its_last_slash():
+    """Pods put the routes after it."""
+    with running_service("home", "--slots", 0, "--url", "http://hone.invalid:8080/") as server:
+        assert server.url == "http://hone.invalid:8080"
 
 
 def test_a_client_says_how_to_reach_a_server_that_is_down(server):

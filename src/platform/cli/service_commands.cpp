@@ -37,6 +37,7 @@ int run_server(Line& line) {
     throw UserError("--scheduler takes priority or fair_share.");
   if (scheduler == "fair_share" && never_preempts)
     throw UserError("fair shares need preemption. Leave out --no-preemption.");
+  while (options.url.ends_with('/')) options.url.pop_back();
   if (!options.url.empty() && !options.url.starts_with("http://") && !options.url.starts_with("https://"))
     throw UserError("--url must begin with http:// or https://.");
   if (options.port > UINT16_MAX) throw UserError("--port may be 65535 at most.");
