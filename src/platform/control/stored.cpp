@@ -49,8 +49,8 @@ storage::Shelf Stored::shelf_of(const Json& address, const Settings& settings) {
   storage::Location location = storage::Location::of(address.at("location"));
   const bool is_pools = address.at("is_pools");
   for (const schedule::Pool& pool : settings.pools.all() | std::views::values) {
-    const std::optional<storage::Location>& own = pool.storage;
-    if (is_pools && own && own->without_keys() == location) location = *own;
+    if (!is_pools || !pool.storage) continue;
+    if (const storage::Location& own = *pool.storage; own.without_keys() == location) location = own;
   }
   return {location.below(address.at("under")), is_pools ? schedule::own_variables() : settings.variables};
 }
