@@ -2,6 +2,7 @@
 
 #include "core/base/compliance.h"
 #include "core/base/error.h"
+#include "core/base/log.h"
 #include "core/base/process.h"
 #include "core/base/strings.h"
 #include "core/run/run_folder.h"
@@ -36,6 +37,7 @@ int run_server(Line& line) {
     throw UserError("--scheduler takes priority or fair_share.");
   if (scheduler == "fair_share" && never_preempts)
     throw UserError("fair shares need preemption. Leave out --no-preemption.");
+  while (options.url.ends_with('/')) options.url.pop_back();
   if (!options.url.empty() && !options.url.starts_with("http://") && !options.url.starts_with("https://"))
     throw UserError("--url must begin with http:// or https://.");
   if (options.port > UINT16_MAX) throw UserError("--port may be 65535 at most.");
@@ -87,7 +89,9 @@ int run_track(Line& line) {
     lines.push_back(fmt::format("{:<11} {}", name, is_done ? "up to date" : "behind"));
   line.print(outcomes, join(lines, "\n"));
   for (const auto& [name, is_done] : outcomes.items()) {
-    if (!is_done) throw std::runtime_error(fmt::format("{} is still behind.", name));
+    if (is_done) continue;
+    log::error(fmt::format("{} is still behind.", name));
+    return 1;
   }
   return 0;
 }

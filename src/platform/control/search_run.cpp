@@ -14,6 +14,8 @@
 #include "platform/control/storekeeper.h"
 #include "platform/control/webhooks.h"
 #include "platform/files/confined.h"
+#include "platform/schedule/attempt_files.h"
+
 namespace hone::control {
 namespace {
 
@@ -32,8 +34,7 @@ std::vector<search::Record> records_of(store::Database& database, const Json& ex
 std::string last_line(const fs::path& log) {
   const std::optional<File> file = files::open_inside(log.parent_path(), log.filename());
   if (!file) return "";
-  std::string tail(std::min<int64_t>(file->size(), 2000), '\0');
-  file->read_at(file->size() - std::ssize(tail), tail.data(), tail.size());
+  const std::string tail = files::bytes_at(*file, std::max<int64_t>(0, file->size() - 2000), 2000);
   std::string_view line = trim(tail);
   line.remove_prefix(line.rfind('\n') + 1);
   if (line.starts_with("[node ")) line = trim(line.substr(line.find(']') + 1));
@@ -173,8 +174,9 @@ bool SearchRun::judge(Trial& trial, const MetricRecord& record, int64_t step, co
 bool SearchRun::has_saved(const Trial& trial) const {
   const std::vector<SavedCheckpoint> saved = checkpoints_of(home_, trial.id);
   std::error_code gone;
-  return !saved.empty() && fs::last_write_time(home_.run(trial.id) / "checkpoints" / saved.back().name, gone) >
-                               fs::last_write_time(home_.attempt(trial.id, trial.attempt) / "job.sh", gone);
+  return !saved.empty() &&
+         fs::last_write_time(home_.run(trial.id) / "checkpoints" / saved.back().name, gone) >
+             fs::last_write_time(home_.attempt(trial.id, trial.attempt) / schedule::kJobScriptFile, gone);
 }
 
 State SearchRun::state_after(Trial& trial, const schedule::Status& ending, bool is_disk_full) const {

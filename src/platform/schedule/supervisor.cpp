@@ -63,8 +63,7 @@ void become(const std::string& user) {
   setenv(kMarkVariable, attempt.c_str(), /*replace=*/1);
   if (const std::string folder = launch.at("folder"); chdir(folder.c_str()) != 0) give_up("enter " + folder);
   std::vector<std::string> words = launch.at("command");
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> argv = pointers_to(words);
   execvp(argv[0], argv.data());
   give_up("run " + quote(words[0]));
 }
@@ -141,13 +140,6 @@ std::pair<int, bool> watch(const fs::path& attempt, const BigJson& launch, pid_t
 }
 
 }  // namespace
-
-void append_to_log(File& log, std::string_view text, int64_t limit) {
-  const int64_t room = limit - log.size();
-  if (room >= 0) log.write(text.substr(0, room));
-  if (room >= 0 && std::ssize(text) > room)
-    log.write(fmt::format("\n[hone: the log is cut here, at {} bytes]\n", with_commas(limit)));
-}
 
 int supervise(const fs::path& attempt) {
   fcntl(3, F_SETFD, FD_CLOEXEC);  // the lock
