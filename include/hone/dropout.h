@@ -9,7 +9,7 @@ namespace hone {
 class DropoutImpl : public torch::nn::Module {
  public:
   explicit DropoutImpl(double rate);
-  at::Tensor forward(const at::Tensor& x);
+  at::Tensor forward(const at::Tensor& x) const;
 
  private:
   double rate_;

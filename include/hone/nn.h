@@ -77,15 +77,9 @@ class EncoderLayerImpl : public torch::nn::Module {
   explicit EncoderLayerImpl(const LayerOptions& options);
   at::Tensor forward(const at::Tensor& x, const Visibility& visibility = {}) const;
 
-  Attention self_attention;
-  Norm self_attention_norm, feed_forward_norm;
+  Attention self_attention{nullptr};
+  Norm self_attention_norm{nullptr}, feed_forward_norm{nullptr};
   at::Tensor up_weight, up_bias, down_weight, down_bias;
-
- protected:
-  using Block = std::function<at::Tensor(const at::Tensor&)>;
-
-  at::Tensor around(const Block& block, const Norm& norm, const at::Tensor& x) const;
-  at::Tensor feed_forward(const at::Tensor& x) const;
 
  private:
   LayerOptions options_;
@@ -94,14 +88,18 @@ TORCH_MODULE(EncoderLayer);
 
 // Causal self-attention, attention to an encoder's result, then a feed-forward block. For a decoder that has no
 // encoder, make an EncoderLayer causal.
-class DecoderLayerImpl : public EncoderLayerImpl {
+class DecoderLayerImpl : public torch::nn::Module {
  public:
   explicit DecoderLayerImpl(const LayerOptions& options);
-  at::Tensor forward(const at::Tensor& x, const at::Tensor& memory, Visibility own = {},
+  at::Tensor forward(const at::Tensor& x, const at::Tensor& memory, const Visibility& own = {},
                      const Visibility& of_memory = {}) const;
 
-  Attention cross_attention;
-  Norm cross_attention_norm;
+  Attention self_attention{nullptr}, cross_attention{nullptr};
+  Norm self_attention_norm{nullptr}, cross_attention_norm{nullptr}, feed_forward_norm{nullptr};
+  at::Tensor up_weight, up_bias, down_weight, down_bias;
+
+ private:
+  LayerOptions options_;
 };
 TORCH_MODULE(DecoderLayer);
 

@@ -29,9 +29,10 @@ class State {
     part.prefix_ += name + "/";
     return part;
   }
-  const std::map<std::string, Field>& fields() const { return *fields_; }
 
  private:
+  friend struct StateAccess;  // Hone's saving and resuming
+
   std::shared_ptr<std::map<std::string, Field>> fields_ = std::make_shared<std::map<std::string, Field>>();
   std::string prefix_;
 };

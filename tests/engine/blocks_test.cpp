@@ -88,11 +88,11 @@ TEST(Blocks, LayersNormBeforeOrAfter) {
                             const std::function<at::Tensor(const at::Tensor&)>& block) {
       return pre_norm ? x + block(plain_norm(norm, x)) : plain_norm(norm, x + block(x));
     };
-    const auto attend = [&](const EncoderLayerImpl& layer, const at::Tensor& x, const Visibility& visibility) {
+    const auto attend = [&](const auto& layer, const at::Tensor& x, const Visibility& visibility) {
       return around(layer.self_attention_norm, x,
                     [&](const at::Tensor& h) { return plain_attention(layer.self_attention, h, h, visibility); });
     };
-    const auto feed = [&](const EncoderLayerImpl& layer, const at::Tensor& x) {
+    const auto feed = [&](const auto& layer, const at::Tensor& x) {
       return around(layer.feed_forward_norm, x, [&](const at::Tensor& h) {
         return at::linear(at::gelu(at::linear(h, layer.up_weight, layer.up_bias)), layer.down_weight, layer.down_bias);
       });

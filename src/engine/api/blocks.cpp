@@ -13,9 +13,13 @@
 namespace hone {
 namespace {
 
+void check_rate(double rate) {
+  TORCH_CHECK(rate >= 0 && rate < 1, "a dropout rate must be at least 0 and below 1, not ", rate);
+}
+
 // The next dropout of the pass under way, over `rows` rows of each example.
 ops::Dropout next_dropout(double rate, int64_t examples, int64_t rows) {
-  TORCH_CHECK(rate >= 0 && rate < 1, "a dropout rate must be at least 0 and below 1, not ", rate);
+  check_rate(rate);
   if (rate == 0) return {};
   train::CurrentPass& pass = train::current_pass();
   const at::Tensor places = std::ssize(pass.places) == examples
@@ -47,13 +51,59 @@ at::Tensor fresh(int64_t outputs, int64_t inputs) { return torch::randn({outputs
 
 }  // namespace
 
-DropoutImpl::DropoutImpl(double rate) : rate_(rate) {
-  TORCH_CHECK(rate >= 0 && rate < 1, "a dropout rate must be at least 0 and below 1, not ", rate);
-}
+DropoutImpl::DropoutImpl(double rate) : rate_(rate) { check_rate(rate); }
 
-at::Tensor DropoutImpl::forward(const at::Tensor& x) { return is_training() ? dropped(x, rate_) : x; }
+at::Tensor DropoutImpl::forward(const at::Tensor& x) const { return is_training() ? dropped(x, rate_) : x; }
 
 namespace nn {
+namespace {
+
+Attention attention_of(const LayerOptions& options) {
+  return Attention(options.width, options.heads, options.attention_dropout);
+}
+
+Norm norm_of(const LayerOptions& options) { return Norm(options.width, options.norm, options.epsilon); }
+
+// What an encoder's layer and a decoder's both have.
+template <class Layer>
+void add_common_parts(Layer& layer, const LayerOptions& options) {
+  layer.self_attention = layer.register_module("self_attention", attention_of(options));
+  layer.self_attention_norm = layer.register_module("self_attention_norm", norm_of(options));
+  layer.feed_forward_norm = layer.register_module("feed_forward_norm", norm_of(options));
+  layer.up_weight = layer.register_parameter("up_weight", fresh(options.feed_forward, options.width));
+  layer.up_bias = layer.register_parameter("up_bias", torch::zeros({options.feed_forward}));
+  layer.down_weight = layer.register_parameter("down_weight", fresh(options.width, options.feed_forward));
+  layer.down_bias = layer.register_parameter("down_bias", torch::zeros({options.width}));
+}
+
+// One forward pass through either.
+struct LayerPass {
+  // The block with its dropout, residual and norm.
+  at::Tensor around(const std::function<at::Tensor(const at::Tensor&)>& block, const Norm& norm,
+                    const at::Tensor& x) const {
+    at::Tensor sum = x + dropped(block(options.pre_norm ? norm->forward(x) : x), is_training ? options.dropout : 0);
+    return options.pre_norm ? sum : norm->forward(sum);
+  }
+
+  template <class Layer>
+  at::Tensor feed_forward(const Layer& layer, const at::Tensor& x) const {
+    constexpr ops::Activation kKinds[] = {ops::Activation::gelu, ops::Activation::relu, ops::Activation::silu};
+    const ops::Activation kind = kKinds[static_cast<size_t>(options.activation)];
+    const double rate = is_training ? options.activation_dropout : 0;
+    const auto expand = [&](const at::Tensor& rows) {
+      return ops::bias_activation(ops::linear(rows, layer.up_weight), layer.up_bias, kind);
+    };
+    const auto block = [&](const at::Tensor& input) {
+      return product(dropped(by_rows(input, expand), rate), layer.down_weight, layer.down_bias);
+    };
+    return around(block, layer.feed_forward_norm, x);
+  }
+
+  const LayerOptions& options;
+  bool is_training;
+};
+
+}  // namespace
 
 at::Tensor softmax_dropout(const at::Tensor& x, double rate, const at::Tensor& mask, const at::Tensor& bias) {
   TORCH_CHECK(x.dim() > 1 && x.numel() > 0, "softmax_dropout: x is ", x.sizes());
@@ -122,56 +172,31 @@ at::Tensor AttentionImpl::attend(const at::Tensor& query, const at::Tensor& key_
   return product(at::matmul(weights, by_head(halves[1])).transpose(1, 2).flatten(2), out_proj_weight, out_proj_bias);
 }
 
-EncoderLayerImpl::EncoderLayerImpl(const LayerOptions& options)
-    : self_attention(
-          register_module("self_attention", Attention(options.width, options.heads, options.attention_dropout))),
-      self_attention_norm(register_module("self_attention_norm", Norm(options.width, options.norm, options.epsilon))),
-      feed_forward_norm(register_module("feed_forward_norm", Norm(options.width, options.norm, options.epsilon))),
-      up_weight(register_parameter("up_weight", fresh(options.feed_forward, options.width))),
-      up_bias(register_parameter("up_bias", torch::zeros({options.feed_forward}))),
-      down_weight(register_parameter("down_weight", fresh(options.width, options.feed_forward))),
-      down_bias(register_parameter("down_bias", torch::zeros({options.width}))),
-      options_(options) {}
-
-at::Tensor EncoderLayerImpl::around(const Block& block, const Norm& norm, const at::Tensor& x) const {
-  at::Tensor sum = x + dropped(block(options_.pre_norm ? norm->forward(x) : x), is_training() ? options_.dropout : 0);
-  return options_.pre_norm ? sum : norm->forward(sum);
-}
-
-at::Tensor EncoderLayerImpl::feed_forward(const at::Tensor& x) const {
-  constexpr ops::Activation kKinds[] = {ops::Activation::gelu, ops::Activation::relu, ops::Activation::silu};
-  const auto expand = [&](const at::Tensor& rows) {
-    return ops::bias_activation(ops::linear(rows, up_weight), up_bias,
-                                kKinds[static_cast<size_t>(options_.activation)]);
-  };
-  return around(
-      [&](const at::Tensor& input) {
-        return product(dropped(by_rows(input, expand), is_training() ? options_.activation_dropout : 0), down_weight,
-                       down_bias);
-      },
-      feed_forward_norm, x);
+EncoderLayerImpl::EncoderLayerImpl(const LayerOptions& options) : options_(options) {
+  add_common_parts(*this, options);
 }
 
 at::Tensor EncoderLayerImpl::forward(const at::Tensor& x, const Visibility& visibility) const {
-  return feed_forward(around([&](const at::Tensor& input) { return self_attention->forward(input, visibility); },
-                             self_attention_norm, x));
+  const LayerPass pass{options_, is_training()};
+  const auto attend = [&](const at::Tensor& input) { return self_attention->forward(input, visibility); };
+  return pass.feed_forward(*this, pass.around(attend, self_attention_norm, x));
 }
 
-DecoderLayerImpl::DecoderLayerImpl(const LayerOptions& options)
-    : EncoderLayerImpl(options),
-      cross_attention(
-          register_module("cross_attention", Attention(options.width, options.heads, options.attention_dropout))),
-      cross_attention_norm(
-          register_module("cross_attention_norm", Norm(options.width, options.norm, options.epsilon))) {}
+DecoderLayerImpl::DecoderLayerImpl(const LayerOptions& options) : options_(options) {
+  add_common_parts(*this, options);
+  cross_attention = register_module("cross_attention", attention_of(options));
+  cross_attention_norm = register_module("cross_attention_norm", norm_of(options));
+}
 
-at::Tensor DecoderLayerImpl::forward(const at::Tensor& x, const at::Tensor& memory, Visibility own,
+at::Tensor DecoderLayerImpl::forward(const at::Tensor& x, const at::Tensor& memory, const Visibility& own,
                                      const Visibility& of_memory) const {
-  own.causal = true;
-  const at::Tensor y =
-      around([&](const at::Tensor& input) { return self_attention->forward(input, own); }, self_attention_norm, x);
-  return feed_forward(
-      around([&](const at::Tensor& input) { return cross_attention->forward(input, memory, of_memory); },
-             cross_attention_norm, y));
+  const LayerPass pass{options_, is_training()};
+  Visibility earlier = own;
+  earlier.causal = true;
+  const auto attend = [&](const at::Tensor& input) { return self_attention->forward(input, earlier); };
+  const auto consult = [&](const at::Tensor& input) { return cross_attention->forward(input, memory, of_memory); };
+  return pass.feed_forward(*this,
+                           pass.around(consult, cross_attention_norm, pass.around(attend, self_attention_norm, x)));
 }
 
 }  // namespace nn

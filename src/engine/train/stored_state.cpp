@@ -7,6 +7,14 @@
 #include "engine/dist/world.h"
 #include "engine/train/tensor_file.h"
 
+namespace hone {
+
+struct StateAccess {
+  static const std::map<std::string, State::Field>& fields_of(const State& state) { return *state.fields_; }
+};
+
+}  // namespace hone
+
 namespace hone::train {
 namespace {
 
@@ -37,7 +45,7 @@ void read(const BigJson& json, std::string& bytes) {
 
 // Calls body(name, variable) for the fields that are not tensors.
 void for_variables(const State& state, const auto& body) {
-  for (const auto& entry : state.fields()) {
+  for (const auto& entry : StateAccess::fields_of(state)) {
     std::visit(
         [&](const auto& pointer) {
           if constexpr (requires { *pointer; }) body(entry.first, *pointer);
@@ -58,7 +66,7 @@ void declare_model(const Objective& objective, const State& state) {
 
 Tensors tensors_of(const State& state) {
   Tensors tensors;
-  for (const auto& [name, field] : state.fields()) {
+  for (const auto& [name, field] : StateAccess::fields_of(state)) {
     if (const auto* tensor = std::get_if<at::Tensor>(&field)) tensors.emplace(name, tensor->detach());
   }
   return tensors;
