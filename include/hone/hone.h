@@ -1,4 +1,4 @@
-// All of Hone's C++ API. docs/library.md shows its use.
+// All of Hone's C++ API, and the one header to include. docs/library.md shows its use, and says what stays the same.
 #pragma once
 
 #include "hone/callback.h"

@@ -6,6 +6,8 @@ target_precompile_headers(hone_blocks REUSE_FROM hone_models)
 # libhone.so, which find_package(hone) gives as hone::hone. It exports include/hone/ and hides the archives behind it.
 add_library(hone_library SHARED library.cpp main.cpp $<TARGET_OBJECTS:hone_blocks>)
 set_target_properties(hone_library PROPERTIES OUTPUT_NAME hone EXPORT_NAME hone LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# The API's structs grow, so a program must never load another release's library than it was built with.
+set_target_properties(hone_library PROPERTIES SOVERSION ${PROJECT_VERSION})
 target_include_directories(hone_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(hone_library PUBLIC cxx_std_20)
 target_compile_options(hone_library PUBLIC ${gcc_names})
