@@ -21,6 +21,7 @@ struct Keys {
   int64_t fault_step = 3;
   int64_t stop_step = 0;
   int64_t signal_step = 0;
+  std::string start_from;
 };
 
 // Counts the steps and validations that it has seen, over all attempts.
@@ -78,6 +79,7 @@ hone::Dataset points(int64_t first, int64_t count) {
 
 hone::Experiment quadrants(const Keys& keys, const Counter& counter) {
   const auto net = std::make_shared<Net>(keys);
+  if (!keys.start_from.empty()) hone::load_model(*net, keys.start_from);
   const auto step = [&keys, &counter, net](const hone::Tensors& batch) {
     const at::Tensor& y = batch.at("y");
     const bool is_faulty = net->is_training() && counter.steps + 1 == keys.fault_step;
@@ -124,7 +126,8 @@ int main(int argc, char** argv) try {
       {"probe.fault", &keys.fault, "forward or backward: a NaN after the middle layer. mean: a reduced loss."},
       {"probe.fault_step", &keys.fault_step, "When that NaN comes."},
       {"probe.stop_step", &keys.stop_step, "The callback stops the run here."},
-      {"probe.signal_step", &keys.signal_step, "The callback raises SIGUSR1 here."}};
+      {"probe.signal_step", &keys.signal_step, "The callback raises SIGUSR1 here."},
+      {"probe.start_from", &keys.start_from, "A run or a model, whose weights the network starts with."}};
   program.defaults = {"data.batch_size=16"};
   program.tasks["quadrants"] = [&](const hone::Context& /*context*/) { return quadrants(keys, *counter); };
   program.models["bag"] = [&](const hone::TextModel::Shape& shape) { return std::make_shared<Bag>(shape, keys.width); };

@@ -67,6 +67,15 @@ def test_it_learns_and_pytorch_gets_the_same_scores_from_its_weights_and_buffers
     assert "far" in (run.folder / "report.html").read_text()
 
 
+def test_it_loads_what_a_run_exported_into_a_module_of_the_same_shape():
+    first = quadrants.train("trainer.max_steps=3", "output=first")
+    for folder in (first.folder, first.model):
+        run = quadrants.train(f"probe.start_from={folder}", "trainer.max_steps=1", "trainer.learning_rate=0")
+        assert models.changed_weights(first.weights, run.weights) == set()
+    narrower = library("train", f"probe.start_from={first.folder}", "probe.width=5", status=2)
+    assert "does not fit this model" in error_of(narrower)
+
+
 def test_its_optimizer_follows_its_schedule_after_the_warm_up():
     overrides = "trainer.optimizer=signum", "trainer.schedule=halving", "trainer.warmup_ratio=0.25"
     run = quadrants.train(*PLAIN, *overrides, "trainer.max_steps=8", "trainer.learning_rate=0.1")

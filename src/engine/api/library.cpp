@@ -2,7 +2,6 @@
 #include <ATen/ATen.h>
 
 #include "core/base/digest.h"
-#include "engine/tasks/own_job.h"
 #include "engine/train/tensor_file.h"
 #include "hone/experiment.h"
 
@@ -15,11 +14,11 @@ Dataset Dataset::of(const Tensors& tensors) {
   for (const auto& [name, tensor] : tensors) {
     TORCH_CHECK(tensor.size(0) == size, "a dataset's tensors need the same number of rows, and ", name, " has ",
                 tensor.size(0), ", not ", size);
-    digest.add(c10::str(name, tensor.sizes())).add(train::bytes_of(tensor.contiguous()));
+    digest.add(c10::str(name, tensor.sizes())).add(train::bytes_of(tensor.cpu().contiguous()));
   }
   const auto batch = [tensors](const at::Tensor& rows, const at::Tensor& /*seeds*/) {
     Tensors chosen;
-    for (const auto& [name, tensor] : tensors) chosen[name] = tensor.index_select(0, rows);
+    for (const auto& [name, tensor] : tensors) chosen[name] = tensor.index_select(0, rows.to(tensor.device()));
     return chosen;
   };
   return {.size = size, .batch = batch, .fingerprint = digest.hex()};
@@ -27,7 +26,7 @@ Dataset Dataset::of(const Tensors& tensors) {
 
 void load_model(torch::nn::Module& model, const std::filesystem::path& folder) {
   train::load_tensors((fs::exists(folder / "run.json") ? folder / "model" : folder) / "model.safetensors",
-                      tasks::tensors_of(model));
+                      train::state_dict(model));
 }
 
 }  // namespace hone

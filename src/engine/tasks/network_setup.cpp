@@ -7,7 +7,6 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "engine/models/classifier.h"
-#include "engine/tasks/own_job.h"
 #include "engine/train/tensor_file.h"
 
 namespace hone::tasks {
@@ -27,7 +26,7 @@ class OwnNetwork : public models::Model, public models::TextNetwork {
     return outputs.to(at::kFloat);
   }
   std::vector<optim::Weight> weights() const override { return optim::weights_of(*model_); }
-  Tensors exported() const override { return tensors_of(*model_); }
+  Tensors exported() const override { return train::state_dict(*model_); }
 
  private:
   std::shared_ptr<TextModel> model_;

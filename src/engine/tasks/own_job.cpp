@@ -86,7 +86,7 @@ class OwnJob : public train::Job, train::Objective {
     for (Set& set : sets_) set.best = set.latest;
   }
   void save_model(const fs::path& folder) const override {
-    train::save_tensors(folder / "model.safetensors", tensors_of(module()));
+    train::save_tensors(folder / "model.safetensors", train::state_dict(module()));
   }
 
   Conclusion conclude(const run::RunFolder* folder, bool has_best, bool test) override {
@@ -98,11 +98,10 @@ class OwnJob : public train::Job, train::Objective {
     for (size_t set = 0; has_best && set < sets_.size(); ++set)
       add(brief_.validation_sets[set], *sets_[set].dataset, sets_[set].best);
     const bool has_model = folder != nullptr && fs::exists(folder->model());
-    if (has_model)
-      train::load_tensors(folder->model() / "model.safetensors",
-                          tensors_of(module()));  // the program goes on with it too
+    const Tensors tensors = train::state_dict(module());
+    if (has_model) train::load_tensors(folder->model() / "model.safetensors", tensors);  // the program goes on with it
     if (!dist::any(has_model)) return conclusion;
-    dist::broadcast(tensors_of(module()));
+    dist::broadcast(tensors);
     if (test && experiment_.test.size > 0) conclusion.test = score(experiment_.test, "test").value_or(Metrics());
     if (!conclusion.test.empty()) add("test", experiment_.test, conclusion.test);
     return conclusion;
@@ -245,16 +244,6 @@ std::unique_ptr<train::Job> make_own_job(config::Config& config, const train::Ru
   at::manual_seed(stream_key(seed, Stream::init));
   return std::make_unique<OwnJob>(program.tasks.at(config.task)({path, seed, ops::device()}), config.task,
                                   std::min(config.data.batch_size, runtime.micro_batch_tokens), program);
-}
-
-Tensors tensors_of(const torch::nn::Module& module) {
-  Tensors tensors;
-  for (const auto& named : {module.named_parameters(), module.named_buffers()}) {
-    for (const auto& item : named) {
-      if (item.value().defined()) tensors[item.key()] = item.value().detach();
-    }
-  }
-  return tensors;
 }
 
 }  // namespace hone::tasks

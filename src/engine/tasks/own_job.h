@@ -9,7 +9,4 @@ namespace hone::tasks {
 // The program's task that `config` names. Writes what it chose into `config`.
 std::unique_ptr<train::Job> make_own_job(config::Config& config, const train::Runtime& runtime, const Program& program);
 
-// Weights and buffers, named as in PyTorch's state_dict.
-Tensors tensors_of(const torch::nn::Module& module);
-
 }  // namespace hone::tasks

@@ -34,6 +34,16 @@ std::string_view bytes_of(const at::Tensor& contiguous) {
   return {static_cast<const char*>(contiguous.const_data_ptr()), contiguous.nbytes()};
 }
 
+Tensors state_dict(const torch::nn::Module& module) {
+  Tensors tensors;
+  for (const auto& named : {module.named_parameters(), module.named_buffers()}) {
+    for (const auto& item : named) {
+      if (item.value().defined()) tensors[item.key()] = item.value().detach();
+    }
+  }
+  return tensors;
+}
+
 void save_tensors(const fs::path& file, const Tensors& tensors) {
   std::vector<std::pair<std::string, at::Tensor>> ordered;
   for (const auto& [name, tensor] : tensors) ordered.emplace_back(name, tensor.cpu().contiguous());
