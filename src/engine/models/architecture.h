@@ -25,6 +25,8 @@ struct Architecture {
   int64_t token_types = 0;
   int64_t image_size = 0;  // the only one that it takes; 0 for any
   int64_t patch_size = 0;  // a square of this many pixels counts as a token
+  // Adam's automatic rates for pretrained and for fresh weights, where the width is no guide to them.
+  std::optional<double> pretrained_rate, fresh_rate;
 
   // A LanguageModel, or for vision an ImageNetwork. Its weights are unset.
   std::function<std::shared_ptr<HubModel>(const Build&)> build;

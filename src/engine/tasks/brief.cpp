@@ -16,9 +16,9 @@ double automatic_learning_rate(const config::ModelConfig& model, const Setting& 
   if (!setting.folder.own_architecture.empty()) return 1e-3;
   if (model.freeze_base) return 3e-3;
   if (model.lora.rank > 0) return is_narrow || setting.head.task == causal_lm ? 1e-3 : 3e-4;
-  if (setting.head.task == image_classification && architecture.image_size == 0) return model.pretrained ? 3e-4 : 1e-3;
-  if (!model.pretrained) return is_narrow ? 3e-4 : 1e-4;
-  if (is_narrow || architecture.name.starts_with("T5")) return 2e-4;
+  if (!model.pretrained) return architecture.fresh_rate.value_or(is_narrow ? 3e-4 : 1e-4);
+  if (architecture.pretrained_rate) return *architecture.pretrained_rate;
+  if (is_narrow) return 2e-4;
   if (architecture.hidden > 768) return 1e-5;
   return data::predicts_tokens(setting.head.task) || setting.head.task == image_classification ? 5e-5 : 3e-5;
 }

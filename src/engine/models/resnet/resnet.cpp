@@ -154,6 +154,8 @@ Architecture resnet(const HubConfig& config) {
           .tokenizer = "ConvNextImageProcessor",
           .hidden = options.widths.back(),
           .patch_size = 32,
+          .pretrained_rate = 3e-4,
+          .fresh_rate = 1e-3,
           .build = [options](const Build& build) { return std::make_shared<ResNet>(options, build.outputs); }};
 }
 

@@ -162,6 +162,7 @@ Architecture t5(const HubConfig& config) {
           .hidden = encoder.hidden,
           .vocabulary = options.vocabulary,
           .max_length = kMaxLength,
+          .pretrained_rate = 2e-4,
           .build = [options](const Build& build) { return std::make_shared<T5>(options, build.may_tie); }};
 }
 
