@@ -42,12 +42,12 @@ Json fingerprint(const Dataset& dataset) {
           {"digest", digest.hex()}};
 }
 
-std::string describe_rows(const Dataset& dataset, const std::string& origin, int64_t max_length) {
+std::string describe_rows(const Dataset& dataset, const std::string& origin, size_t tokens, int64_t max_length) {
   if (max_length == 0) return fmt::format("{} {}", count_of(dataset.split.size(), "image"), origin);
-  std::string text =
-      fmt::format("{} {}, {}", count_of(dataset.split.size(), "row"), origin, count_of(total_tokens(dataset), "token"));
+  std::string text = fmt::format("{} {}, {}", count_of(dataset.split.size(), "row"), origin, count_of(tokens, "token"));
   if (dataset.truncated > 0)
-    text += fmt::format(", {} cut to {} tokens", count_of(dataset.truncated, "row"), max_length);
+    text += fmt::format(", {} cut to {} tokens", count_of(dataset.truncated, "row"),
+                        dataset.truncated_to.value_or(max_length));
   if (dataset.truncated_targets > 0)
     text += fmt::format(", {} cut to data.max_target_length", count_of(dataset.truncated_targets, "target"));
   if (dataset.divided > 0)
@@ -94,23 +94,22 @@ std::string describe_model(const Setup& setup, std::string_view start) {
       with_commas(parameters), trained < parameters ? fmt::format(" ({} trained)", with_commas(trained)) : "", start);
 }
 
+// The brief already has the data's fingerprints.
 run::Facts describe(const Setup& setup, const config::Config& config, std::string_view start) {
   const int64_t max_length = setup.task->max_length();
-  const auto rows = [&](const Dataset& dataset) {
-    return describe_rows(dataset, "of " + dataset.split.name(), max_length);
-  };
   run::Facts facts;
+  const auto add_split = [&](const std::string& name, const Dataset& dataset, bool is_held_out = false) {
+    const auto tokens = setup.brief.data.at(name).at("tokens").get<size_t>();
+    facts.emplace_back(
+        name, describe_rows(dataset, is_held_out ? "held out" : "of " + dataset.split.name(), tokens, max_length));
+  };
   if (max_length > 0) facts.emplace_back("columns", describe_columns(setup.setting->usage.fields));
   facts.emplace_back("task", describe_task(setup.setting->head));
-  facts.emplace_back("train", rows(*setup.train));
-  for (size_t set = 0; set < setup.validation.size(); ++set) {
-    const Dataset& dataset = *setup.validation[set];
-    facts.emplace_back(setup.brief.validation_sets[set], config.data.validation.sources.empty()
-                                                             ? describe_rows(dataset, "held out", max_length)
-                                                             : rows(dataset));
-  }
+  add_split("train", *setup.train);
+  for (size_t set = 0; set < setup.validation.size(); ++set)
+    add_split(setup.brief.validation_sets[set], *setup.validation[set], config.data.validation.sources.empty());
   if (setup.validation.empty()) facts.emplace_back("validation", "none; the last model is kept");
-  if (setup.test) facts.emplace_back("test", rows(*setup.test));
+  if (setup.test) add_split("test", *setup.test);
   facts.emplace_back("model", describe_model(setup, start));
   if (!config.distill.teacher.empty()) facts.emplace_back("teacher", config.distill.teacher);
   return facts;
@@ -122,7 +121,6 @@ void complete_brief(Setup& setup, const config::Config& config, std::string_view
   train::Job::Brief& brief = setup.brief;
   const Setting& setting = *setup.setting;
   const std::optional<std::string> commit = setting.folder.source.commit();
-  brief.facts = describe(setup, config, start);
   brief.model = {{"name", setting.folder.source.name()}, {"commit", commit ? Json(*commit) : Json()}};
   brief.data["train"] = fingerprint(*setup.train);
   for (size_t set = 0; set < setup.validation.size(); ++set) {
@@ -131,6 +129,7 @@ void complete_brief(Setup& setup, const config::Config& config, std::string_view
     brief.data[brief.validation_sets[set]] = print;
   }
   if (setup.test) brief.data["test"] = fingerprint(*setup.test);
+  brief.facts = describe(setup, config, start);
   brief.classes = setting.head.classes.names();
   brief.metrics = setup.task->metric_names();
   brief.default_metric = brief.metrics.front();
