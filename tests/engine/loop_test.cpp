@@ -275,6 +275,13 @@ TEST(Every, CountsStepsEpochsAndSeconds) {
   EXPECT_THAT(due(config::Interval::none()), ElementsAre(11));
 }
 
+TEST(Logging, SpellsOutManyEpochs) {
+  EXPECT_EQ(format_epochs(1.0 / 3), "0.333");
+  EXPECT_EQ(format_epochs(12.5), "12.5");
+  EXPECT_EQ(format_epochs(999.7), "1,000");
+  EXPECT_EQ(format_epochs(3000), "3,000");
+}
+
 TEST(Validation, KeepsTheBestAndBreaksTiesByLoss) {
   const TemporaryFolder temporary;
   auto folder = run::RunFolder::create(temporary.path(), "");

@@ -108,4 +108,8 @@ std::string format_metrics(const Metrics& metrics) {
   return join(parts, "  ");
 }
 
+std::string format_epochs(double epochs) {
+  return epochs < 999 ? fmt::format("{:.3g}", epochs) : with_commas(std::llround(epochs));
+}
+
 }  // namespace hone::train

@@ -66,5 +66,6 @@ class Statistics : public Callback {
 };
 
 std::string format_metrics(const Metrics& metrics);
+std::string format_epochs(double epochs);  // 0.333, 12.5, 3,000
 
 }  // namespace hone::train

@@ -7,6 +7,7 @@
 #include "core/base/strings.h"
 #include "core/data/sampler.h"
 #include "engine/dist/world.h"
+#include "engine/train/logging.h"
 #include "engine/train/optimizer_setup.h"
 
 namespace hone::train {
@@ -140,6 +141,14 @@ LoopOptions loop_options(config::Config& config, int64_t steps_per_epoch, const 
           .exchange_precision = trainer.exchange_precision == "bf16" ? at::kBFloat16 : at::kFloat};
 }
 
+std::string describe_schedule(const config::TrainerConfig& trainer, const LoopOptions& loop, int64_t steps_per_epoch) {
+  const std::string epochs = format_epochs(static_cast<double>(loop.steps) / static_cast<double>(steps_per_epoch));
+  return fmt::format("{} {}, {} of {}, {} at {:.3g}, {} after {} of warm-up", epochs,
+                     epochs == "1" ? "epoch" : "epochs", count_of(loop.steps, "step"), count_of(loop.batch_size, "row"),
+                     trainer.optimizer.name == "adamw" ? "AdamW" : trainer.optimizer.name, loop.schedule.peak,
+                     trainer.schedule.name, count_of(loop.schedule.warmup_steps, "step"));
+}
+
 }  // namespace
 
 Plan Plan::make(config::Config& config, Job& job, const Runtime& runtime, const Program& program) {
@@ -163,12 +172,7 @@ Plan Plan::make(config::Config& config, Job& job, const Runtime& runtime, const 
     if (!job.brief().validation_sets.empty() && name == job.brief().validation_sets.front())
       fact += fmt::format("; {} picks the best model", plan.goal.metric);
   }
-  plan.facts.emplace_back(
-      "schedule", fmt::format("{:.3g} epochs, {} of {}, {} at {:.3g}, {} after {} of warm-up",
-                              static_cast<double>(loop.steps) / static_cast<double>(plan.steps_per_epoch),
-                              count_of(loop.steps, "step"), count_of(loop.batch_size, "row"),
-                              trainer.optimizer.name == "adamw" ? "AdamW" : trainer.optimizer.name, loop.schedule.peak,
-                              trainer.schedule.name, count_of(loop.schedule.warmup_steps, "step")));
+  plan.facts.emplace_back("schedule", describe_schedule(trainer, loop, plan.steps_per_epoch));
   if (config.privacy.is_on()) {
     check_private(config, objective.module());
     plan.privacy = plan_privacy(config.privacy, objective.examples(), loop, plan.facts);

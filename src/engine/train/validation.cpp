@@ -39,8 +39,8 @@ void Validation::validate(const Step& step) {
     best_step_ = step.number;
     best_scores_ = *scores;
   }
-  log::info(
-      fmt::format("epoch {:<5.3g} validation  {}{}", step.epoch, format_metrics(*scores), best ? "  (best)" : ""));
+  log::info(fmt::format("epoch {:<5} validation  {}{}", format_epochs(step.epoch), format_metrics(*scores),
+                        best ? "  (best)" : ""));
   for (Callback* listener : listeners) listener->after_validation(step, *scores);
 }
 
