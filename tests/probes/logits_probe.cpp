@@ -24,8 +24,7 @@ int main(int argc, char** argv) {
     const auto made = tasks::make_model(folder, {data::Task::masked_lm}, &weights, /*keep_output=*/true, 0, {});
     const train::Evaluating evaluating(*made);
     const auto& model = dynamic_cast<const models::LanguageModel&>(*made);
-    const at::Tensor states = model.states(packed("inputs"), model.encode(packed("source")), nullptr);
-    train::save_tensors(argv[1], {{"logits", ops::linear(states, model.vocabulary().weight, model.vocabulary().bias)}});
+    train::save_tensors(argv[1], {{"logits", model.logits(packed("inputs"), model.encode(packed("source")))}});
     return 0;
   });
 }

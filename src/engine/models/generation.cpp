@@ -191,8 +191,7 @@ std::vector<Generated> generate(const LanguageModel& model, const nn::PackedToke
   if (!has_source) tokens.read = prompts.rows.offsets.slice(0, 1) - 1;
   nn::Past past(tokens.rows.offsets);
   while (goes_on()) {
-    at::Tensor scores =
-        ops::linear(model.states(tokens, memory, &past), model.vocabulary().weight, model.vocabulary().bias);
+    at::Tensor scores = model.logits(tokens, memory, &past);
     scores = (options.beams > 1 ? scores.log_softmax(1, at::kFloat) : scores.to(at::kFloat)).cpu();
     Ids parents;
     Ids offsets{0};

@@ -2,7 +2,13 @@
 
 #include <torch/types.h>
 
+#include "engine/ops/linear.h"
+
 namespace hone::models {
+
+at::Tensor LanguageModel::logits(const nn::PackedTokens& tokens, const nn::Memory& memory, nn::Past* past) const {
+  return ops::linear(states(tokens, memory, past), vocabulary_.weight, vocabulary_.bias);
+}
 
 void LanguageModel::add_vocabulary(nn::Embedding& words, bool tied, Bias bias) {
   const auto head = nn::add<torch::nn::Module>(this, "vocabulary");

@@ -16,6 +16,8 @@ class LanguageModel : public HubModel {
   virtual at::Tensor states(const nn::PackedTokens& tokens, const nn::Memory& memory, nn::Past* past) const = 0;
 
   const ops::Vocabulary& vocabulary() const { return vocabulary_; }
+  // [rows that are read, vocabulary], all at once, which training avoids.
+  at::Tensor logits(const nn::PackedTokens& tokens, const nn::Memory& memory = {}, nn::Past* past = nullptr) const;
 
  protected:
   enum class Bias : uint8_t { none, trained, fixed };

@@ -22,6 +22,13 @@ std::vector<int64_t> Tokenized::ids(size_t index) const {
   return result;
 }
 
+size_t Tokenized::cut_rows() const {
+  size_t count = 0;
+  for (size_t index = 0; index < split.size(); ++index)
+    count += corpus.uncut_length(split.row(index)) > (*this)[index].size() ? 1 : 0;
+  return count;
+}
+
 TextEncoder::TextEncoder(const ModelFolder& folder, std::optional<int64_t> max_length, bool pairs, int64_t threads)
     : folder_(folder),
       tokenizer_(folder.tokenizer.definition, folder.source.name()),
@@ -51,6 +58,12 @@ TextEncoder::TextEncoder(const Setting& setting, config::Config& config)
 std::optional<int64_t> TextEncoder::special_id(const std::string& key) const {
   const std::optional<int64_t> id = tokenizer_.id_of(folder_.tokenizer.special_token(key));
   return id && *id < folder_.architecture.vocabulary ? id : std::nullopt;
+}
+
+int64_t TextEncoder::required_id(const std::string& key) const {
+  if (const std::optional<int64_t> id = special_id(key)) return *id;
+  throw UserError(
+      fmt::format("the tokenizer of {} has no {}. Name one in its tokenizer_config.json.", folder_.source.name(), key));
 }
 
 text::BulkOptions TextEncoder::options(int64_t limit) const {

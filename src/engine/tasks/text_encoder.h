@@ -7,8 +7,8 @@ namespace hone::tasks {
 // The tokens of a split's rows.
 struct Tokenized {
   std::span<const text::PackedToken> operator[](size_t index) const { return corpus[split.row(index)]; }
-  bool is_cut(size_t index) const { return corpus.uncut_length(split.row(index)) > (*this)[index].size(); }
   std::vector<int64_t> ids(size_t index) const;
+  size_t cut_rows() const;  // how many lost tokens to the limit
 
   data::Split split;
   data::Corpus corpus;
@@ -26,6 +26,7 @@ class TextEncoder {
   int64_t max_length() const { return max_length_; }
   const text::Tokenizer& tokenizer() const { return tokenizer_; }
   std::optional<int64_t> special_id(const std::string& key) const;  // such as mask_token
+  int64_t required_id(const std::string& key) const;                // the same, but refuses a tokenizer without it
 
   // All of the split's store, through the cache.
   data::Corpus corpus(const data::Split& split, int64_t limit, const data::Shard& shard = {});

@@ -7,6 +7,8 @@
 
 namespace hone::train {
 
+inline constexpr std::string_view kValidationPrefix = "validation_";
+
 class Job {
  public:
   struct Brief {
@@ -39,6 +41,12 @@ class Job {
   // Writes predictions and, with `test`, scores the test set with the folder's model. Rank 0 alone has the folder.
   virtual Conclusion conclude(const run::RunFolder* folder, bool has_best, bool test) = 0;
 };
+
+// What a metric of one validation set is also called: far_loss for validation_far. Nothing if the set has no name.
+inline std::optional<std::string> metric_of_named_set(const std::string& set, const std::string& metric) {
+  if (!set.starts_with(kValidationPrefix)) return std::nullopt;
+  return set.substr(kValidationPrefix.size()) + "_" + metric;
+}
 
 // Shows how far scoring has come. Returns false once a signal asks to stop.
 bool scoring_goes_on(std::string_view set, size_t done, size_t rows);

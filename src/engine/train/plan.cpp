@@ -13,8 +13,6 @@
 namespace hone::train {
 namespace {
 
-constexpr std::string_view kValidation = "validation_";
-
 // docs/training.md gives the reason.
 double automatic_epochs(int64_t steps_per_epoch) {
   constexpr double kWantedSteps = 1000;
@@ -29,11 +27,12 @@ int64_t count_steps(config::TrainerConfig& trainer, int64_t steps_per_epoch) {
 
 metrics::Goal choose_goal(config::TrainerConfig& trainer, const Job::Brief& brief) {
   std::string metric = trainer.metric.value_or(brief.default_metric);
-  if (metric.starts_with(kValidation)) metric.erase(0, kValidation.size());
+  if (metric.starts_with(kValidationPrefix)) metric.erase(0, kValidationPrefix.size());
   std::vector<std::string> names = brief.metrics;
   for (const std::string& set : brief.validation_sets) {
-    if (!set.starts_with(kValidation)) continue;
-    for (const std::string& name : brief.metrics) names.push_back(set.substr(kValidation.size()) + "_" + name);
+    for (const std::string& name : brief.metrics) {
+      if (const std::optional<std::string> named = metric_of_named_set(set, name)) names.push_back(*named);
+    }
   }
   if (std::ranges::count(names, metric) == 0)
     throw UserError(fmt::format("trainer.metric is {}, but this task has the metrics {}.", quote(metric), join(names)));

@@ -25,11 +25,12 @@ LoopOptions with_privacy(LoopOptions options, const std::optional<Privacy>& priv
   return options;
 }
 
-}  // namespace
-
+// What a checkpoint records of its run, for resuming to compare.
 BigJson identity_of(const config::Config& config, const Job& job) {
   return {{"config", config::to_json(config)}, {"data", job.brief().data}, {"classes", job.brief().classes}};
 }
+
+}  // namespace
 
 bool scoring_goes_on(std::string_view set, size_t done, size_t rows) {
   log::progress(set, static_cast<double>(done) / static_cast<double>(rows), fmt::format("{}/{} rows", done, rows));
@@ -122,7 +123,6 @@ void Session::resume(const run::Checkpoint* checkpoint) {
 
 // The first set's metrics under their own names, and each named set's as NAME_METRIC.
 std::optional<Metrics> Session::score() {
-  constexpr std::string_view kPrefix = "validation_";
   const Timeline::Scope scope(timeline_, "validation");
   const Average::InUse averaged(average_);
   const std::vector<std::string>& sets = job_.brief().validation_sets;
@@ -135,7 +135,7 @@ std::optional<Metrics> Session::score() {
     if (!scores) return std::nullopt;
     for (const auto& [metric, value] : *scores) {
       if (set == 0) all[metric] = value;
-      if (sets[set].starts_with(kPrefix)) all[fmt::format("{}_{}", sets[set].substr(kPrefix.size()), metric)] = value;
+      if (const std::optional<std::string> named = metric_of_named_set(sets[set], metric)) all[*named] = value;
     }
   }
   return metrics_from(BigJson::parse(dist::of_first(json_line(run::to_json(all)))));

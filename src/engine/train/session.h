@@ -14,9 +14,6 @@
 
 namespace hone::train {
 
-// What a checkpoint records of its run, for resuming to compare.
-BigJson identity_of(const config::Config& config, const Job& job);
-
 class Session {
  public:
   // Every rank has one. Rank 0 alone has the folder and the checkpoint; the others give null.

@@ -1,8 +1,8 @@
 #include "engine/tasks/labels/labelled.h"
 
-#include <numeric>
-
 #include <fmt/format.h>
+
+#include <numeric>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -61,7 +61,7 @@ Metrics LabelledDataset::with_own_metrics(Metrics scores, const at::Tensor& outp
 
 TextDataset::TextDataset(Tokenized texts, const Setting& context)
     : LabelledDataset(texts.split, context), texts_(std::move(texts)) {
-  for (size_t row = 0; row < split.size(); ++row) truncated += texts_.is_cut(row) ? 1 : 0;
+  truncated = texts_.cut_rows();
 }
 
 void TextDataset::add_to(Digest& digest) const {

@@ -145,11 +145,8 @@ class CausalLm : public TokenTask {
 
  private:
   Marks read_marks() const {
-    const std::optional<int64_t> end = encoder.special_id("eos_token");
-    if (!end)
-      throw UserError(fmt::format("the tokenizer of {} has no eos_token. Name one in its tokenizer_config.json.",
-                                  setting.folder.source.name()));
-    return {encoder.tokenizer().frame(), encoder.special_id("bos_token").value_or(*end), *end};
+    const int64_t end = encoder.required_id("eos_token");
+    return {encoder.tokenizer().frame(), encoder.special_id("bos_token").value_or(end), end};
   }
 
   Marks marks_;

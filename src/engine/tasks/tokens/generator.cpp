@@ -94,15 +94,10 @@ models::GenerationOptions options_of(const models::HubConfig& settings, const mo
   return options;
 }
 
-class GeneratedTexts : public Outcome {
+class GeneratedTexts : public UnscoredOutcome {
  public:
   GeneratedTexts(const Generator& generator, at::Tensor outputs)
       : generator_(generator), outputs_(std::move(outputs)) {}
-
-  size_t labelled_rows() const override { return 0; }
-  Metrics metrics() const override { return {}; }
-  Json expected(size_t /*row*/) const override { return {}; }
-  void add_details(run::SplitReport& /*report*/) const override {}
 
   Json prediction(size_t row, const config::PredictConfig& /*options*/) const override {
     const at::Tensor own = outputs_[static_cast<int64_t>(row)];

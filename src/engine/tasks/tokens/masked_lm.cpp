@@ -1,11 +1,9 @@
 // The tokens that are hidden in a text.
 #include <ATen/ATen.h>
-#include <fmt/format.h>
 
 #include <cmath>
 #include <numeric>
 
-#include "core/base/error.h"
 #include "core/base/strings.h"
 #include "engine/tasks/tokens/sequences.h"
 
@@ -71,10 +69,9 @@ class Gaps : public Dataset {
  public:
   Gaps(Tokenized texts, const TextEncoder& text_encoder, int64_t mask, int64_t count)
       : Dataset(texts.split), encoder(text_encoder), mask_id(mask), choices(count), texts_(std::move(texts)) {
-    for (size_t row = 0; row < split.size(); ++row) {
+    truncated = texts_.cut_rows();
+    for (size_t row = 0; row < split.size(); ++row)
       firsts.push_back(firsts.back() + std::ranges::count(texts_.ids(row), mask_id));
-      truncated += texts_.is_cut(row) ? 1 : 0;
-    }
   }
 
   int64_t tokens(int64_t example) const override { return std::ssize(texts_[example]); }
@@ -95,11 +92,8 @@ class Gaps : public Dataset {
       }
       packer.end_example();
     }
-    const auto& language_model = dynamic_cast<const models::LanguageModel&>(model);
-    const auto& [weight, bias] = language_model.vocabulary();
-    const auto [scores, ids] = ops::linear(language_model.states(packer.finish(), {}, nullptr), weight, bias)
-                                   .softmax(1, at::kFloat)
-                                   .topk(choices);
+    const at::Tensor logits = dynamic_cast<const models::LanguageModel&>(model).logits(packer.finish());
+    const auto [scores, ids] = logits.softmax(1, at::kFloat).topk(choices);
     return at::cat({scores, ids.to(at::kFloat)}, 1);
   }
 
@@ -113,14 +107,9 @@ class Gaps : public Dataset {
   Tokenized texts_;
 };
 
-class FilledTexts : public Outcome {
+class FilledTexts : public UnscoredOutcome {
  public:
   FilledTexts(const Gaps& dataset, at::Tensor outputs) : dataset_(dataset), outputs_(std::move(outputs)) {}
-
-  size_t labelled_rows() const override { return 0; }
-  Metrics metrics() const override { return {}; }
-  Json expected(size_t /*row*/) const override { return {}; }
-  void add_details(run::SplitReport& /*report*/) const override {}
 
   Json prediction(size_t row, const config::PredictConfig& /*options*/) const override {
     const auto spelled = [&](int64_t id) {
@@ -157,13 +146,10 @@ std::unique_ptr<Outcome> Gaps::outcome(const at::Tensor& outputs) const {
 class MaskedLm : public TokenTask {
  public:
   MaskedLm(Setting& context, config::Config& config) : TokenTask(context, config) {
-    const std::optional<int64_t> mask_id = encoder.special_id("mask_token");
-    if (!mask_id)
-      throw UserError(fmt::format("the tokenizer of {} has no mask_token. Name one in its tokenizer_config.json.",
-                                  setting.folder.source.name()));
+    const int64_t mask_id = encoder.required_id("mask_token");
     const int64_t vocabulary = std::min(encoder.tokenizer().size(), setting.folder.architecture.vocabulary);
     masking_ = {encoder.tokenizer().frame(), config.data.mask_ratio.value_or(setting.usage.mask_ratio.value_or(0.15)),
-                *mask_id, vocabulary};
+                mask_id, vocabulary};
     setting.usage.mask_ratio = config.data.mask_ratio = masking_.ratio;
     choices_ = std::min(config.predict.top_k.value_or(5), vocabulary);
   }

@@ -20,11 +20,9 @@ class Pairs : public Sequences {
         sources_(std::move(sources)),
         targets_(std::move(targets)) {
     data::RowIndex index(split, data::RowIndex::by_text);
-    for (size_t row = 0; row < split.size(); ++row) {
-      leaders.push_back(index.add(row));
-      truncated += sources_.is_cut(row) ? 1 : 0;
-      truncated_targets += targets_.is_cut(row) ? 1 : 0;
-    }
+    for (size_t row = 0; row < split.size(); ++row) leaders.push_back(index.add(row));
+    truncated = sources_.cut_rows();
+    truncated_targets = targets_.cut_rows();
   }
 
   Sequence sequence(int64_t example, uint64_t /*key*/) const override {
@@ -136,7 +134,7 @@ class Seq2seq : public TokenTask {
     if (use == Use::score && !trim(split[0].label).empty())
       return std::make_unique<Pairs>(sources, encoder.targets(split, target_length_), generator_);
     std::unique_ptr<Dataset> prompts = generator_.dataset(split, [sources](size_t row) { return sources.ids(row); });
-    for (size_t row = 0; row < split.size(); ++row) prompts->truncated += sources.is_cut(row) ? 1 : 0;
+    prompts->truncated = sources.cut_rows();
     return prompts;
   }
 

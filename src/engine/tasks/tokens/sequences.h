@@ -64,6 +64,15 @@ class PerplexityOutcome : public Outcome {
   size_t labelled_rows_ = 0;
 };
 
+// Predictions alone, for rows that have no target.
+class UnscoredOutcome : public Outcome {
+ public:
+  size_t labelled_rows() const override { return 0; }
+  Metrics metrics() const override { return {}; }
+  Json expected(size_t /*row*/) const override { return {}; }
+  void add_details(run::SplitReport& /*report*/) const override {}
+};
+
 class TokenTask : public Task {
  public:
   TokenTask(Setting& context, config::Config& config) : setting(context), encoder(context, config) {}
