@@ -80,7 +80,8 @@ void announce(const group::Verdict& verdict) {
   const std::scoped_lock lock(own.mutex);
   std::vector<int64_t> speakers = dist::roster().local_ranks();
   std::erase(speakers, verdict.lost);
-  const bool speaks = speakers.front() == dist::rank();
+  // A rank that was silent may wake up to hear so, and be the only one of its machine.
+  const bool speaks = speakers.empty() || speakers.front() == dist::rank();
   if (own.worker) return own.worker->report_failure(verdict.failure, speaks);
   if (!own.run.empty()) run::record_failure(own.run, verdict.failure.message);
   if (speaks) log::error(verdict.failure.message);
