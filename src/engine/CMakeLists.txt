@@ -63,8 +63,8 @@ target_compile_definitions(hone_kernels PUBLIC HONE_WITH_HIGHWAY
 target_link_libraries(hone_models PUBLIC hone_kernels)
 
 add_library(hone_engine STATIC
-  commands/doctor.cpp commands/find_lr.cpp commands/infer.cpp commands/prepare.cpp commands/program_config.cpp
-  commands/ranks.cpp commands/resumption.cpp commands/train.cpp commands/training.cpp
+  commands/changed_keys.cpp commands/doctor.cpp commands/find_lr.cpp commands/infer.cpp commands/prepare.cpp
+  commands/program_config.cpp commands/ranks.cpp commands/resumption.cpp commands/train.cpp commands/training.cpp
   dist/backends.cpp dist/exchange.cpp dist/shards.cpp dist/sharing.cpp dist/world.cpp
   tasks/adapter_files.cpp tasks/brief.cpp tasks/dataset.cpp tasks/model_folder.cpp tasks/network_setup.cpp
   tasks/own_job.cpp tasks/setup.cpp tasks/task.cpp tasks/task_job.cpp tasks/text_encoder.cpp tasks/weight_files.cpp
