@@ -1,6 +1,7 @@
 """Several labels for each text, against transformers and scikit-learn."""
 
 import json
+import math
 
 import numpy as np
 import pytest
@@ -196,3 +197,23 @@ def test_a_new_output_layer_starts_at_each_labels_share(small_bert):
     run = train(put("rows.jsonl", jsonl(rows)), f"model={small_bert}", *SHORT_RUN, "trainer.learning_rate=0")
     shares = (marks_of(row["labels"] for row in rows).sum(0) + 0.5) / (len(rows) + 1)
     assert run.weights["classifier.bias"].sigmoid().tolist() == pytest.approx(shares, rel=1e-5)
+
+
+def test_the_loss_leaves_out_rows_without_a_list(model):
+    rows = labelled(12)
+    unlabelled = [row | {"labels": None} for row in labelled(5, 50)]
+    test = f"data.test={write_lists('test.jsonl', unlabelled + rows)}"
+    run = train(
+        write_lists("rows.jsonl", rows), f"model={model}", test, *SHORT_RUN, "trainer.learning_rate=0"
+    )
+    assert len(run.predictions("test")) == 17
+    peer = MultilabelPeer(model)
+    peer.model.eval()
+    assert run.result["metrics"]["test_loss"] == pytest.approx(peer.loss(rows).item(), abs=1e-5)
+
+
+def test_the_loss_is_not_finite_if_one_labels_output_is_not(model):
+    weights = models.weights_of(model)
+    weights["classifier.bias"] = torch.tensor([0, math.nan, 0])
+    found = evaluate(models.with_weights(model, weights), write_lists("rows.jsonl", labelled(12)))
+    assert math.isnan(float(found["metrics"]["loss"]))

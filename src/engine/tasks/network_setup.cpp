@@ -5,8 +5,10 @@
 #include <fmt/ranges.h>
 
 #include "core/base/error.h"
+#include "core/base/random.h"
 #include "core/base/strings.h"
 #include "engine/models/classifier.h"
+#include "engine/ops/device.h"
 #include "engine/train/tensor_file.h"
 
 namespace hone::tasks {
