@@ -7,12 +7,11 @@
 #include "core/base/strings.h"
 #include "core/data/sampler.h"
 #include "engine/dist/world.h"
+#include "engine/train/logging.h"
 #include "engine/train/optimizer_setup.h"
 
 namespace hone::train {
 namespace {
-
-constexpr std::string_view kValidation = "validation_";
 
 // docs/training.md gives the reason.
 double automatic_epochs(int64_t steps_per_epoch) {
@@ -28,11 +27,12 @@ int64_t count_steps(config::TrainerConfig& trainer, int64_t steps_per_epoch) {
 
 metrics::Goal choose_goal(config::TrainerConfig& trainer, const Job::Brief& brief) {
   std::string metric = trainer.metric.value_or(brief.default_metric);
-  if (metric.starts_with(kValidation)) metric.erase(0, kValidation.size());
+  if (metric.starts_with(kValidationPrefix)) metric.erase(0, kValidationPrefix.size());
   std::vector<std::string> names = brief.metrics;
   for (const std::string& set : brief.validation_sets) {
-    if (!set.starts_with(kValidation)) continue;
-    for (const std::string& name : brief.metrics) names.push_back(set.substr(kValidation.size()) + "_" + name);
+    for (const std::string& name : brief.metrics) {
+      if (const std::optional<std::string> named = metric_of_named_set(set, name)) names.push_back(*named);
+    }
   }
   if (std::ranges::count(names, metric) == 0)
     throw UserError(fmt::format("trainer.metric is {}, but this task has the metrics {}.", quote(metric), join(names)));
@@ -140,6 +140,14 @@ LoopOptions loop_options(config::Config& config, int64_t steps_per_epoch, const 
           .exchange_precision = trainer.exchange_precision == "bf16" ? at::kBFloat16 : at::kFloat};
 }
 
+std::string describe_schedule(const config::TrainerConfig& trainer, const LoopOptions& loop, int64_t steps_per_epoch) {
+  const std::string epochs = format_epochs(static_cast<double>(loop.steps) / static_cast<double>(steps_per_epoch));
+  return fmt::format("{} {}, {} of {}, {} at {:.3g}, {} after {} of warm-up", epochs,
+                     epochs == "1" ? "epoch" : "epochs", count_of(loop.steps, "step"), count_of(loop.batch_size, "row"),
+                     trainer.optimizer.name == "adamw" ? "AdamW" : trainer.optimizer.name, loop.schedule.peak,
+                     trainer.schedule.name, count_of(loop.schedule.warmup_steps, "step"));
+}
+
 }  // namespace
 
 Plan Plan::make(config::Config& config, Job& job, const Runtime& runtime, const Program& program) {
@@ -163,12 +171,7 @@ Plan Plan::make(config::Config& config, Job& job, const Runtime& runtime, const 
     if (!job.brief().validation_sets.empty() && name == job.brief().validation_sets.front())
       fact += fmt::format("; {} picks the best model", plan.goal.metric);
   }
-  plan.facts.emplace_back(
-      "schedule", fmt::format("{:.3g} epochs, {} of {}, {} at {:.3g}, {} after {} of warm-up",
-                              static_cast<double>(loop.steps) / static_cast<double>(plan.steps_per_epoch),
-                              count_of(loop.steps, "step"), count_of(loop.batch_size, "row"),
-                              trainer.optimizer.name == "adamw" ? "AdamW" : trainer.optimizer.name, loop.schedule.peak,
-                              trainer.schedule.name, count_of(loop.schedule.warmup_steps, "step")));
+  plan.facts.emplace_back("schedule", describe_schedule(trainer, loop, plan.steps_per_epoch));
   if (config.privacy.is_on()) {
     check_private(config, objective.module());
     plan.privacy = plan_privacy(config.privacy, objective.examples(), loop, plan.facts);
