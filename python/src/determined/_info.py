@@ -10,8 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from determined._missing import complaint
+from hone._trees import overlaid
 from hone.core import Info
-from hone.core._info import is_trial, overlaid, read_info, variable
+from hone.core._info import is_trial, read_info, variable
+
+
+def with_defaults(config: dict[str, Any], slots: int, **more: Any) -> dict[str, Any]:
+    """The experiment file, over those of Determined's defaults that scripts look up."""
+    defaults = {"data": {}, "resources": {"slots_per_trial": slots}, "searcher": {"smaller_is_better": True}}
+    return overlaid({**defaults, **more}, {key: value for key, value in config.items() if value is not None})
 
 
 @dataclass
@@ -28,13 +35,7 @@ class ClusterInfo(Info):
 
     @functools.cached_property
     def trial(self) -> TrialInfo:
-        defaults = {
-            "data": {},
-            "hyperparameters": {},
-            "resources": {"slots_per_trial": self.slots},
-            "searcher": {"smaller_is_better": True},
-        }
-        config = overlaid(defaults, {key: value for key, value in self.config.items() if value is not None})
+        config = with_defaults(self.config, self.slots, hyperparameters={})
         return TrialInfo(self.trial_id, self.experiment_id, self.seed, variable("HONE_HPARAMS", {}), config)
 
     @property

@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from determined._missing import not_covered
-from hone.core._info import overlaid
+from hone._trees import overlaid
 
 __all__ = ["merge_dicts"]
 

@@ -7,10 +7,9 @@ from typing import Any
 import torch
 
 from determined import core
-from determined._info import get_cluster_info
+from determined._info import get_cluster_info, with_defaults
 from determined._missing import complaint
 from hone import pytorch
-from hone.core._info import overlaid
 from hone.pytorch._amp import autocast_forward
 from hone.pytorch._context import Optimizer
 from hone.pytorch._device import choose_device
@@ -71,16 +70,13 @@ class PyTorchTrialContext(pytorch.PyTorchTrialContext):
         return to_wrap
 
     def get_experiment_config(self) -> dict[str, Any]:
-        """With those of Determined's defaults that trials look up."""
-        defaults = {
-            "data": {},
-            "optimizations": {"aggregation_frequency": self._aggregation},
-            "records_per_epoch": 0,
-            "resources": {"slots_per_trial": self.distributed.size},
-            "scheduling_unit": 100,
-            "searcher": {"smaller_is_better": True},
-        }
-        return overlaid(defaults, {key: value for key, value in self._config.items() if value is not None})
+        return with_defaults(
+            self._config,
+            self.distributed.size,
+            optimizations={"aggregation_frequency": self._aggregation},
+            records_per_epoch=0,
+            scheduling_unit=100,
+        )
 
     def get_experiment_id(self) -> int:
         """0 outside a trial, as is the trial's."""

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
+
+from hone._trees import leaves, overlaid
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 # Where 007 and 1.10 are names.
@@ -29,7 +31,7 @@ def merged(config: Mapping[str, Any], *changes: Mapping[str, Any] | None) -> dic
 def composed(config: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, Any]:
     """`merged`, unless that takes the engine's presets, or its knowledge of what a short form stands for."""
     if "entrypoint" not in config and "entrypoint" not in keys:
-        given = [*_leaves(config), *_leaves(keys)]
+        given = [*leaves(config), *leaves(keys)]
         for name, value in given:
             if name in ("data", "trainer") and value is not None:
                 raise NeedsEngine(f"{name}={value} chooses from a group")
@@ -39,27 +41,13 @@ def composed(config: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, An
     return merged({}, config, keys)
 
 
-def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
 def _set(tree: dict[str, Any], key: str, value: Any) -> None:
     first, dot, rest = key.partition(".")
     if key in tree or not dot:  # a hyperparameter may have dots in its name
-        tree[key] = _joined(tree.get(key), value)
+        tree.update(overlaid(tree, {key: value}))
         return
     tree[first] = dict(tree[first]) if isinstance(tree.get(first), Mapping) else {}
     _set(tree[first], rest, value)
-
-
-def _joined(old: Any, new: Any) -> Any:
-    if not isinstance(old, Mapping) or not isinstance(new, Mapping):
-        return new
-    return {**old, **{key: _joined(old.get(key), value) for key, value in new.items()}}
 
 
 def _scalar(text: str, is_name: bool) -> Any:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Optional
 
 from hone._table import Table
+from hone._trees import leaves
 from hone.client._connection import Connection, patiently, segment
 from hone.client._download import download
 from hone.client._view import Changing, Field, View
@@ -19,13 +20,6 @@ from hone.client._view import Changing, Field, View
 def _download(connection: Connection, trial: int, folder: str | os.PathLike[str], **query: object) -> Path:
     listing = connection.get(f"/trials/{trial}/files", **query)
     return download(connection, f"/trials/{trial}", listing["files"], folder, listing["under"] + "/")
-
-
-def _flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in tree.items():
-        flat.update(_flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value})
-    return flat
 
 
 class Checkpoint(View):
@@ -131,7 +125,7 @@ class Trial(Changing):
 
     def _row(self) -> dict[str, Any]:
         row = {"id": self.id, "state": self.state, "steps": self.steps, "metric": self.metric}
-        for name, value in _flat(self.hyperparameters).items():
+        for name, value in leaves(self.hyperparameters):
             row[f"hyperparameters.{name}" if name in row else name] = value
         return row
 

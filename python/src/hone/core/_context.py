@@ -10,11 +10,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, TypeVar
 
+from hone._trees import overlaid
 from hone.core import _files, _names
 from hone.core._checkpoint import CheckpointContext, remove_unfinished
 from hone.core._distributed import DistributedContext
 from hone.core._errors import InvalidHP
-from hone.core._info import Info, is_trial, overlaid, read_info, read_searcher, variable
+from hone.core._info import Info, is_trial, read_info, read_searcher, variable
 from hone.core._own_run import OwnRun
 from hone.core._preempt import PreemptContext, PreemptMode
 from hone.core._records import Records

@@ -33,14 +33,6 @@ def is_trial() -> bool:
     return bool(os.environ.get("HONE_TRIAL_ID") and os.environ.get("HONE_RUN"))
 
 
-def overlaid(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(defaults)
-    for name, value in given.items():
-        is_group = isinstance(value, Mapping) and isinstance(merged.get(name), Mapping)
-        merged[name] = overlaid(merged[name], value) if is_group else value
-    return merged
-
-
 @dataclass(frozen=True)
 class Info:
     """Facts of this run. The ids are None, and `config` is empty, for a script that runs alone."""
