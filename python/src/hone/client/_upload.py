@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import fnmatch
 import json
 import os
-import re
 import socket
 import subprocess
 import tarfile
@@ -16,42 +14,16 @@ from pathlib import Path
 from typing import Any
 
 from hone.client._connection import Connection
+from hone.client._ignore import is_ignored
 
 _MOST_CODE_MIB = 100
 _NEVER_CODE = [".git", "__pycache__/", "*.pyc", ".venv/", ".DS_Store"]
 
 
-def _name_matches(pattern: str, name: str) -> bool:
-    """As C's fnmatch, which unlike Python's has backslashes and [^...]."""
-    escaped = re.sub(
-        r"\\(.)|\[\^", lambda m: "[!" if not m[1] else f"[{m[1]}]" if m[1] in "*?[" else m[1], pattern
-    )
-    return fnmatch.fnmatchcase(name, escaped)
-
-
-def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
-    if not pattern:
-        return not names
-    if pattern[0] == "**" and len(pattern) > 1:
-        return any(_matches(pattern[1:], names[start:]) for start in range(len(names)))
-    return bool(names) and _name_matches(pattern[0], names[0]) and _matches(pattern[1:], names[1:])
-
-
-def _is_ignored(lines: Sequence[str], names: Sequence[str], is_folder: bool) -> bool:
-    """By .gitignore's rules: the last line that matches decides."""
-    for line in reversed(lines):
-        if not line or line.startswith("#") or (line.endswith("/") and not is_folder):
-            continue
-        pattern = line.removeprefix("!").removesuffix("/")
-        if _matches(pattern.removeprefix("/").split("/"), names if "/" in pattern else names[-1:]):
-            return not line.startswith("!")
-    return False
-
-
 def _code_under(root: Path, folder: Path, lines: Sequence[str]) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         is_folder = path.is_dir() and not path.is_symlink()
-        if _is_ignored(lines, path.relative_to(root).parts, is_folder):
+        if is_ignored(lines, path.relative_to(root).parts, is_folder):
             continue
         if path.is_symlink():
             warnings.warn(f"{path} is a link, so it is left out.", stacklevel=1)
