@@ -85,6 +85,13 @@ def test_training_ends_at_the_searchers_length(name, length):
     assert trial.records("progress")[-1]["progress"] == 1
 
 
+@pytest.mark.parametrize(("unit", "length"), [("epoch", 2), ("step", 8)])
+def test_the_searchers_time_may_be_named_in_the_singular(unit, length):
+    trial = Trial("val_loss", unit, [length])
+    attempt(trial, fit_ignite)
+    assert [record[unit] for record in trial.records("val_loss")] == [length / 2, length]
+
+
 @each_framework
 def test_a_misspelt_searcher_metric_fails_at_the_first_validation(name):
     trial = Trial("accuracy")

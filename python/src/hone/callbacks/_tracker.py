@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hone.core import Context
-
-_STEP_UNITS = ("batches", "steps", "steps_completed")
+from hone.core._info import unit_of
 
 
 def numbers_in(values: Mapping[str, Any] | None) -> dict[str, float]:
@@ -78,12 +77,7 @@ class Tracker:
 
     def time(self) -> float | None:
         """In the searcher's unit, unless that is the script's own."""
-        unit = self.context.searcher.time_metric
-        return (
-            self.step
-            if unit in _STEP_UNITS
-            else {"epochs": self.epochs, "records": self.records}.get(unit or "")
-        )
+        return self._times().get(unit_of(self.context.searcher) or "")
 
     def report(self, group: str, metrics: Mapping[str, Any]) -> None:
         if self.is_chief and metrics:
@@ -110,8 +104,12 @@ class Tracker:
             self.report("validation", {**self._times(), **metrics})
 
     def _times(self) -> dict[str, float]:
-        counted = {} if self.records is None else {"records": self.records}
-        return {"batches": self.step, "epochs": self.epochs, **counted}
+        times = {"batches": self.step, "epochs": self.epochs}
+        if self.records is not None:
+            times["records"] = self.records
+        if self.context.searcher.time_metric == "epoch":  # the searcher does not take `epochs` for it
+            times["epoch"] = self.epochs
+        return times
 
     def expects_validation(self) -> bool:
         goal = self.context.searcher.metric

@@ -13,6 +13,8 @@ from hone.core._files import read_object
 
 T = TypeVar("T")
 
+_SYNONYMS = {"steps": "batches", "steps_completed": "batches", "step": "batches", "epoch": "epochs"}
+
 
 def variable(name: str, default: T) -> T:
     """The variable as JSON, of the default's type."""
@@ -65,6 +67,11 @@ class SearcherContext:
     def max_time(self) -> int | None:
         """The trial's full length in `time_metric`, if the experiment sets one."""
         return self.rungs[-1] if self.rungs else None
+
+
+def unit_of(searcher: SearcherContext) -> str | None:
+    """Its `time_metric`, as `batches` or `epochs` where it is another name for one of those."""
+    return _SYNONYMS.get(searcher.time_metric or "", searcher.time_metric)
 
 
 def read_info(run: Path, latest_checkpoint: str | None = None) -> Info:

@@ -6,6 +6,7 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
+from hone.core._info import unit_of
 from hone.pytorch._context import PyTorchTrialContext
 from hone.pytorch._facts import is_count
 from hone.pytorch._units import Batch, Epoch, TrainUnit
@@ -14,7 +15,6 @@ logger = logging.getLogger("hone.pytorch")
 
 _POLICIES = ("best", "all", "none")
 _UNITS = ("batches", "records", "epochs")
-_SYNONYMS = {"steps": "batches", "steps_completed": "batches", "step": "batches", "epoch": "epochs"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Plan:
     def __init__(self, wishes: Wishes, context: PyTorchTrialContext) -> None:
         self._context = context
         config, searcher = context._config, context.core.searcher
-        self._unit = _SYNONYMS.get(searcher.time_metric or "", searcher.time_metric)
+        self._unit = unit_of(searcher)
         rungs = searcher.rungs if self._unit in _UNITS else ()
         self._rungs = [self._batches(rung, str(self._unit)) for rung in rungs]
         self.length = 1 if wishes.test_mode else self._length(wishes.max_length)
