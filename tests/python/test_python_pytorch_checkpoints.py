@@ -48,6 +48,7 @@ def test_a_trial_takes_only_the_weights_of_anothers_checkpoint(monkeypatch, tmp_
 
 def test_a_checkpoint_is_plain_tensors_and_holds_no_secret():
     data = {"path": "s3://ada:hunter2@bucket/x", "secrets": {"a": "hunter2"}, "pad_token": "[PAD]"}
+    data |= {"url": "https://host/x?token=hunter2&split=a", "database": "host=db password='a hunter2'"}
     config = {"data": data, "environment": {"environment_variables": ["KEY=hunter2"]}}
     trial = fit(Noisy, 4, init={"exp_conf": config, "hparams": {"hub_token": "hunter2", "rate": 0.5}})
     folder = checkpoints(trial)[4]
@@ -58,6 +59,7 @@ def test_a_checkpoint_is_plain_tensors_and_holds_no_secret():
     loaded = pytorch.load_trial_from_checkpoint_path(folder, Noisy, hparams={"hub_token": "mine"})
     assert loaded.context.get_hparams() == {"hub_token": "mine", "rate": 0.5}
     assert loaded.context.get_data_config()["pad_token"] == "[PAD]"
+    assert loaded.context.get_data_config()["url"] == "https://host/x?token=********&split=a"
     assert torch.equal(weights(loaded.model), weights(trial.model)) and loaded.gain == trial.gain != 1
     assert not loaded.model.training
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import site
 import sys
 from pathlib import Path
@@ -12,29 +11,10 @@ from typing import Any
 
 from hone.pytorch import _files
 from hone.pytorch._context import PyTorchTrialContext
+from hone.pytorch._masking import masked
 from hone.pytorch._trial import PyTorchTrial
 
-# More people may read a checkpoint than its experiment's secrets. The names are those that the server masks.
-_SECRET = re.compile(
-    r"secret|passw(or)?d|credential|connection_string|(apikey|auth)$"
-    r"|^(?!.*((pad|eos|bos|unk|sep|cls|mask|max|min|start|end)_|per_token)).*token$"
-    r"|^(?!.*(sort|label|text|input|output|target|metric|group|column|data)_).*_key$"
-)
-_MASK = "********"
 _COMMAND_KEYS = ("entrypoint", "environment", "slurm", "pbs")  # whose text may hold a secret anywhere
-
-
-def _masked(value: Any, is_secret: bool = False) -> Any:
-    if isinstance(value, dict):
-        return {
-            name: _masked(each, is_secret or bool(_SECRET.search(str(name).lower().replace("-", "_"))))
-            for name, each in value.items()
-        }
-    if isinstance(value, (list, tuple)):
-        return [_masked(each, is_secret) for each in value]
-    if is_secret and value is not None and not isinstance(value, bool):
-        return _MASK
-    return re.sub(r"(?<=://)[^/\s]+(?=@)", _MASK, value) if isinstance(value, str) else value
 
 
 def _module_name(trial: PyTorchTrial) -> str:
@@ -87,8 +67,8 @@ class Description:
             "trial_type": "PyTorchTrial",
             "trial_cls_spec": f"{_module_name(trial)}:{type(trial).__qualname__}",
             "trial_in_main": type(trial).__module__ == "__main__",
-            "hparams": _masked(context.get_hparams()),
-            "experiment_config": _masked(config),
+            "hparams": masked(context.get_hparams()),
+            "experiment_config": masked(config),
             "seed": context._seed,
         }
 
