@@ -22,4 +22,4 @@ else:
         raise AttributeError(f"module 'hone' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return __all__

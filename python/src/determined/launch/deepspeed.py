@@ -4,6 +4,8 @@ from determined.launch._arguments import parser_for, prepare
 from hone.launch._command import command_of, run_main
 from hone.launch._ranks import launch
 
+__all__: list[str] = []
+
 
 def _main() -> int:
     parser = parser_for("deepspeed", takes_flags=False)

@@ -5,6 +5,8 @@ from hone.launch._command import become, run_main
 from hone.launch._foreign import through_horovodrun
 from hone.launch._ranks import Layout, launch
 
+__all__: list[str] = []
+
 
 def _main() -> int:
     parser = parser_for("horovod", takes_flags=True)

@@ -5,6 +5,8 @@ import argparse
 from hone.launch._command import LaunchError, become, command_of, run_main
 from hone.launch._ranks import Layout
 
+__all__: list[str] = []
+
 
 def _main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m determined.launch.tensorflow")

@@ -7,6 +7,8 @@ from hone.launch._command import run_main
 from hone.launch._foreign import through_torchrun
 from hone.launch._ranks import launch
 
+__all__: list[str] = []
+
 
 def _main() -> int:
     flags, _, command = parse_with_flags(parser_for("torch_distributed", takes_flags=True))

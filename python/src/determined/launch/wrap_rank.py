@@ -7,6 +7,8 @@ from hone.launch._children import Child, supervise
 from hone.launch._command import LaunchError, command_of, run_main
 from hone.launch._ranks import GRACE_SECONDS
 
+__all__: list[str] = []
+
 
 def _main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m determined.launch.wrap_rank")

@@ -29,7 +29,7 @@ def _load(entrypoint: str) -> type:
 def run_class(entrypoint: str) -> int:
     sys.argv = [entrypoint]  # the class may parse arguments, and ours are not its own
     trial = _load(entrypoint)
-    from hone.pytorch import run_trial
+    from hone.pytorch._trainer import run_trial
 
     run_trial(trial)
     return 0

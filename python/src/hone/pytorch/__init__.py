@@ -7,7 +7,7 @@ from hone.pytorch._init import init
 from hone.pytorch._load import load_trial_from_checkpoint_path
 from hone.pytorch._lr_scheduler import LRScheduler
 from hone.pytorch._reducers import MetricReducer, Reducer
-from hone.pytorch._trainer import Trainer, run_trial
+from hone.pytorch._trainer import Trainer
 from hone.pytorch._trial import PyTorchTrial
 from hone.pytorch._units import Batch, Epoch, TrainUnit
 
@@ -25,5 +25,4 @@ __all__ = [
     "Trainer",
     "init",
     "load_trial_from_checkpoint_path",
-    "run_trial",
 ]

@@ -79,9 +79,9 @@ class Trainer:
             )
 
 
-def run_trial(trial_class: type[PyTorchTrial]) -> dict[str, Any] | None:
+def run_trial(trial_class: type[PyTorchTrial]) -> None:
     """Trains a class as its experiment file says. This is what an entrypoint `module:Class` runs."""
     if not (isinstance(trial_class, type) and issubclass(trial_class, PyTorchTrial)):
         raise TypeError(f"{trial_class!r} is no subclass of PyTorchTrial, so it cannot be an entrypoint.")
     with opened(trial_class.trial_context_class) as context:
-        return Trainer(trial_class(context), context).fit()
+        Trainer(trial_class(context), context).fit()

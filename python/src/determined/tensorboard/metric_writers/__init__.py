@@ -1,3 +1,5 @@
 from determined._missing import not_covered
 
+__all__: list[str] = []
+
 __getattr__ = not_covered(__name__)
