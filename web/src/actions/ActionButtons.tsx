@@ -1,5 +1,4 @@
 import { Button } from "../components/Button";
-import { confirmed } from "../components/Confirmations";
 import { notify } from "../components/Notices";
 import { useAction } from "../hooks/useAction";
 import { countOf } from "../lib/format";
@@ -16,7 +15,7 @@ interface Props<Target> {
 
 /** A button for each action that applies to any of the targets. One that fails does not hold up the rest. */
 export function ActionButtons<Target extends { id: number }>({ noun, actions, targets, onDone }: Props<Target>) {
-  const { run, isRunning } = useAction();
+  const { run, runIfConfirmed, isRunning } = useAction();
   const name = (some: Target[]) => (some.length === 1 ? `${noun} ${some[0]?.id}` : countOf(some.length, noun));
   const apply = async (action: Action<Target>, chosen: Target[]) => {
     const succeeded: Target[] = [];
@@ -37,13 +36,12 @@ export function ActionButtons<Target extends { id: number }>({ noun, actions, ta
   };
   return actions.map((action) => {
     const chosen = targets.filter(action.appliesTo);
-    const click = async () => {
-      if (action.consequence && !(await confirmed(`${action.verb} ${name(chosen)}`, action.consequence))) return;
-      run(() => apply(action, chosen));
-    };
+    const change = () => apply(action, chosen);
+    const click = () =>
+      action.consequence ? runIfConfirmed(`${action.verb} ${name(chosen)}`, action.consequence, change) : run(change);
     return (
       chosen.length > 0 && (
-        <Button key={action.verb} icon={action.icon} disabled={isRunning} onClick={() => void click()}>
+        <Button key={action.verb} icon={action.icon} disabled={isRunning} onClick={click}>
           {action.verb}
         </Button>
       )

@@ -1,5 +1,5 @@
 // Curves, as a drawing for Plot.
-import { formatNumber } from "../lib/format";
+import { countOf, formatNumber } from "../lib/format";
 import { drawDot, drawMarker, type Frame, type Pen } from "./canvas";
 import type { Drawing, Hover, Point } from "./Plot";
 import { extent, linearScale, logScale, type Scale } from "./scale";
@@ -149,6 +149,6 @@ export function describeLines(name: string, lines: Line[]): string {
   const across = extent(lines.map(({ xs }) => xs));
   const values = extent(lines.map(({ ys }) => ys));
   const span = ([low, high]: [number, number]) => `${formatNumber(low)} to ${formatNumber(high)}`;
-  const count = `${lines.length} ${lines.length === 1 ? "curve" : "curves"}`;
+  const count = countOf(lines.length, "curve");
   return `${name}: ${count}${across ? ` over ${span(across)}` : ""}${values ? `, with values from ${span(values)}` : ""}`;
 }

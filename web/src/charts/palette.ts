@@ -1,7 +1,7 @@
 // Colours are the names of CSS variables, so that they follow the theme.
 
 const SERIES = 10;
-export const RAMP = [0, 1, 2, 3, 4, 5, 6].map((step) => `--ramp-${step}`);
+const RAMP = [0, 1, 2, 3, 4, 5, 6].map((step) => `--ramp-${step}`);
 
 export function seriesColor(index: number): string {
   return `--series-${((index % SERIES) + SERIES) % SERIES}`;

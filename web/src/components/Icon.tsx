@@ -1,7 +1,6 @@
 // Strokes on a grid of 16.
 const PATHS = {
   archive: "M2 3h12v3H2zM3 6v7h10V6M6.5 9h3",
-  check: "M3 8.5l3.2 3.2L13 4.5",
   close: "M4 4l8 8M12 4l-8 8",
   columns: "M2 3h12v10H2zM6 3v10M10 3v10",
   compare: "M2 13c4 0 4-9 12-10M2 5c5 0 6 6 12 6",

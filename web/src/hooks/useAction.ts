@@ -1,16 +1,21 @@
 import { useState } from "react";
 import { refreshAll } from "../api/cache";
+import { confirmed } from "../components/Confirmations";
 import { notifyOfError } from "../components/Notices";
 
+type Change = () => Promise<unknown>;
+
 /** Runs a change on the server, shows its failure, and then reads everything again. */
-export function useAction(): { run: (action: () => Promise<unknown>) => void; isRunning: boolean } {
+export function useAction() {
   const [isRunning, setRunning] = useState(false);
-  const run = (action: () => Promise<unknown>) => {
+  const run = (change: Change) => {
     setRunning(true);
-    void action()
+    void change()
       .catch(notifyOfError)
       .then(refreshAll)
       .finally(() => setRunning(false));
   };
-  return { run, isRunning };
+  const runIfConfirmed = (action: string, consequence: string, change: Change) =>
+    void confirmed(action, consequence).then((yes) => yes && run(change));
+  return { run, runIfConfirmed, isRunning };
 }

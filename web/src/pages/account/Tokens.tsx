@@ -5,7 +5,6 @@ import type { Token, User } from "../../api/types";
 import { isAdmin, useMe } from "../../app/session";
 import { Button } from "../../components/Button";
 import { Command } from "../../components/Code";
-import { confirmed } from "../../components/Confirmations";
 import { Dialog, Form, type Fields } from "../../components/Dialog";
 import { Field, Select } from "../../components/Inputs";
 import { Card } from "../../components/Page";
@@ -66,11 +65,11 @@ export function Tokens() {
   const seesAll = isAdmin(useMe());
   const tokens = useList<Token>("/tokens");
   const [isAdding, setAdding] = useState(false);
-  const { run } = useAction();
-  const revoke = async ({ id, name, owner }: Token) => {
-    if (await confirmed("Revoke the token", `Whatever uses “${name}” of ${owner} is signed out.`))
-      run(() => send("DELETE", `/tokens/${id}`));
-  };
+  const { runIfConfirmed } = useAction();
+  const revoke = ({ id, name, owner }: Token) =>
+    runIfConfirmed("Revoke the token", `Whatever uses “${name}” of ${owner} is signed out.`, () =>
+      send("DELETE", `/tokens/${id}`),
+    );
   const add = (
     <Button icon="plus" onClick={() => setAdding(true)}>
       New token
@@ -97,7 +96,7 @@ export function Tokens() {
                 label: "Actions",
                 kind: "actions",
                 cell: (token) => (
-                  <Button look="quiet" aria-label={`Revoke ${token.name}`} onClick={() => void revoke(token)}>
+                  <Button look="quiet" aria-label={`Revoke ${token.name}`} onClick={() => revoke(token)}>
                     Revoke
                   </Button>
                 ),

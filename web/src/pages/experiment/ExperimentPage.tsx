@@ -7,15 +7,15 @@ import { useRuns } from "../../api/runs";
 import type { ExperimentDetails } from "../../api/types";
 import { experimentsPath, mayChange, maySubmit, useMe } from "../../app/session";
 import { StateBadge, Tags } from "../../components/Badges";
-import { Yaml } from "../../components/Code";
 import { Icon } from "../../components/Icon";
-import { Card, Page } from "../../components/Page";
+import { Page } from "../../components/Page";
 import { Await } from "../../components/States";
 import { Tabs } from "../../components/Tabs";
 import { Ago } from "../../components/Time";
 import { textAt } from "../../lib/tree";
 import { useAskedMetrics } from "../runs/columns";
 import { Checkpoints } from "../shared/Checkpoints";
+import { GivenConfig } from "../shared/GivenConfig";
 import { Origin } from "../shared/Origin";
 import { Snapshot } from "../shared/Snapshot";
 import { Hyperparameters } from "./Hyperparameters";
@@ -93,9 +93,7 @@ function Experiment({ experiment }: { experiment: ExperimentDetails }) {
             label: "Config",
             content: (
               <div className="split">
-                <Card title={reported ? "Config" : "Experiment file"} flush>
-                  <Yaml label="Config" value={config} />
-                </Card>
+                <GivenConfig experiment={experiment} />
                 <Origin origin={experiment.origin} />
               </div>
             ),

@@ -11,7 +11,7 @@ import { Checklist } from "../../components/Checklist";
 import { Popover } from "../../components/Popover";
 import { setParameters, useParameterList } from "../../hooks/address";
 import { formatValue } from "../../lib/format";
-import { surveyKeys } from "../runs/columns";
+import { surveyKeys } from "../../lib/survey";
 import { Scatters } from "./Scatters";
 import { isDrawnByLog } from "./searcher";
 import { NoTrials, Trials, useTrialView } from "./Trials";

@@ -3,9 +3,9 @@ import { MOST_CURVES } from "../../api/curves";
 import type { RunTable } from "../../api/runs";
 import type { Experiment } from "../../api/types";
 import { CurveBoard } from "../../charts/curves/CurveBoard";
-import { seriesColor } from "../../charts/palette";
 import { countOf } from "../../lib/format";
 import { useSelection } from "../../table/useSelection";
+import { trialLook } from "../shared/trialLook";
 import { NoTrials, Trials, useTrialView } from "./Trials";
 
 /** The charts show the selected trials, or else those in the table. Of too many, the running ones and the first. */
@@ -22,9 +22,7 @@ export function Overview({ experiment, table }: { experiment: Experiment; table:
     ];
     const subjects = first.slice(0, MOST_CURVES).map(({ id }) => ({
       id,
-      label: `Trial ${id}`,
-      color: seriesColor(id - 1),
-      href: `/trials/${id}`,
+      ...trialLook(id),
       isStrong: id === bestId,
     }));
     return { subjects, wanted: runs.length };

@@ -1,20 +1,19 @@
 import { useMemo } from "react";
-import { Link } from "wouter";
 import { LIVE } from "../../api/cache";
 import { MOST_CURVES } from "../../api/curves";
 import { useGet } from "../../api/queries";
 import type { Bracket, Experiment, Rungs as RungsReply } from "../../api/types";
 import { describeLines, lineDrawing } from "../../charts/lines";
-import { seriesColor } from "../../charts/palette";
 import { Plot } from "../../charts/Plot";
 import { categoryScale } from "../../charts/scale";
-import { StateBadge, Swatch } from "../../components/Badges";
+import { StateBadge } from "../../components/Badges";
 import { Check } from "../../components/Inputs";
 import { Card } from "../../components/Page";
 import { Await, Empty } from "../../components/States";
 import { setParameters, useParameters } from "../../hooks/address";
 import { countOf, formatNumber, formatScore } from "../../lib/format";
 import { Table } from "../../table/Table";
+import { TrialLink, trialLook } from "../shared/trialLook";
 
 type Entrant = Bracket["trials"][number];
 
@@ -64,9 +63,7 @@ function BracketCard({ title, bracket, unit, experiment, isLog }: Props) {
     const names = bracket.rungs.map((length) => rungName(length, unit));
     const trials = standings(bracket.trials, experiment.smaller_is_better !== false);
     const lines = trials.slice(0, MOST_CURVES).map(({ id, values }) => ({
-      label: `Trial ${id}`,
-      color: seriesColor(id - 1),
-      href: `/trials/${id}`,
+      ...trialLook(id),
       isStrong: id === experiment.best?.id,
       xs: values.map((_, rung) => rung),
       ys: values.map((value) => Number(value ?? NaN)),
@@ -95,15 +92,7 @@ function BracketCard({ title, bracket, unit, experiment, isLog }: Props) {
             rows={trials}
             limit={8}
             columns={[
-              {
-                label: "Trial",
-                cell: ({ id }) => (
-                  <>
-                    <Swatch color={seriesColor(id - 1)} />
-                    <Link href={`/trials/${id}`}>Trial {id}</Link>
-                  </>
-                ),
-              },
+              { label: "Trial", cell: ({ id }) => <TrialLink id={id} hasSwatch /> },
               { label: "State", cell: ({ state }) => <StateBadge state={state} /> },
               ...names.map((name, rung) => ({
                 label: name,

@@ -6,7 +6,6 @@ import type { Model, Version } from "../../api/types";
 import { mayChange, useMe } from "../../app/session";
 import { Tags } from "../../components/Badges";
 import { Button } from "../../components/Button";
-import { confirmed } from "../../components/Confirmations";
 import { Card, Page } from "../../components/Page";
 import { Await } from "../../components/States";
 import { Ago } from "../../components/Time";
@@ -21,17 +20,13 @@ function Versions({ model, versions }: { model: Model; versions: Version[] }) {
   const wanted = numberParameter(useParameters(), "version");
   const chosen = versions.find(({ version }) => version === wanted) ?? versions[0];
   const isOwn = mayChange(useMe(), model.owner);
-  const { run } = useAction();
-  const remove = async () => {
-    if (
-      !(await confirmed(
-        `Delete ${model.name}`,
-        `Its files and aliases are removed for good: ${countOf(versions.length, "version")}.`,
-      ))
-    )
-      return;
-    run(() => send("DELETE", `/models/${model.name}`).then(() => navigate("/models", { replace: true })));
-  };
+  const { runIfConfirmed } = useAction();
+  const remove = () =>
+    runIfConfirmed(
+      `Delete ${model.name}`,
+      `Its files and aliases are removed for good: ${countOf(versions.length, "version")}.`,
+      () => send("DELETE", `/models/${model.name}`).then(() => navigate("/models", { replace: true })),
+    );
   return (
     <Page
       title={model.name}
@@ -43,7 +38,7 @@ function Versions({ model, versions }: { model: Model; versions: Version[] }) {
       }
       actions={
         isOwn && (
-          <Button icon="trash" onClick={() => void remove()}>
+          <Button icon="trash" onClick={remove}>
             Delete model
           </Button>
         )

@@ -4,7 +4,6 @@ import { send } from "../../api/client";
 import type { Version } from "../../api/types";
 import { Button, DownloadButton, IconButton } from "../../components/Button";
 import { Command } from "../../components/Code";
-import { confirmed } from "../../components/Confirmations";
 import { FormDialog, type Fields } from "../../components/Dialog";
 import { Field, NAME_RULE } from "../../components/Inputs";
 import { Card } from "../../components/Page";
@@ -15,20 +14,20 @@ import { Lineage } from "./Lineage";
 
 function Aliases({ version: { model, version, aliases }, isOwn }: { version: Version; isOwn: boolean }) {
   const [isAdding, setAdding] = useState(false);
-  const { run } = useAction();
+  const { runIfConfirmed } = useAction();
   const path = (alias: string) => `/models/${model}/aliases/${encodeURIComponent(alias)}`;
   const add = (fields: Fields) => send("PUT", path(fields("alias")), { version: String(version) });
-  const remove = async (alias: string) => {
-    if (await confirmed(`Remove ${alias}`, `Whatever asks for registry:${model}@${alias} will fail.`))
-      run(() => send("DELETE", path(alias)));
-  };
+  const remove = (alias: string) =>
+    runIfConfirmed(`Remove ${alias}`, `Whatever asks for registry:${model}@${alias} will fail.`, () =>
+      send("DELETE", path(alias)),
+    );
   if (!isOwn) return null;
   return (
     <div className="row" role="group" aria-label="Aliases">
       {aliases.map((alias) => (
         <span key={alias} className="chip">
           {alias}
-          <IconButton icon="close" label={`Remove the alias ${alias}`} onClick={() => void remove(alias)} />
+          <IconButton icon="close" label={`Remove the alias ${alias}`} onClick={() => remove(alias)} />
         </span>
       ))}
       <Button icon="plus" look="quiet" onClick={() => setAdding(true)}>
@@ -51,21 +50,17 @@ function Aliases({ version: { model, version, aliases }, isOwn }: { version: Ver
 export function VersionDetails({ version, isOwn, isLast }: { version: Version; isOwn: boolean; isLast: boolean }) {
   const { model, version: number } = version;
   const path = `/models/${model}/versions/${number}`;
-  const { run } = useAction();
-  const remove = async () => {
-    if (
-      !(await confirmed(
-        `Delete version ${number}`,
-        "Its files and aliases are removed for good, and its number is not used again.",
-      ))
-    )
-      return;
-    run(() => send("DELETE", path).then(() => navigate(isLast ? "/models" : `/models/${model}`, { replace: true })));
-  };
+  const { runIfConfirmed } = useAction();
+  const remove = () =>
+    runIfConfirmed(
+      `Delete version ${number}`,
+      "Its files and aliases are removed for good, and its number is not used again.",
+      () => send("DELETE", path).then(() => navigate(isLast ? "/models" : `/models/${model}`, { replace: true })),
+    );
   const actions = (
     <>
       <DownloadButton path={`${path}/archive`} name={`${model}-${number}.tar`} />
-      {isOwn && <IconButton icon="trash" label={`Delete version ${number}`} onClick={() => void remove()} />}
+      {isOwn && <IconButton icon="trash" label={`Delete version ${number}`} onClick={remove} />}
     </>
   );
   return (

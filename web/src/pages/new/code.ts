@@ -5,7 +5,7 @@ import { packTar } from "../../lib/tar";
 const MOST_BYTES = 100 << 20;
 const LEFT_OUT = /(^|\/)(\.git|\.venv|__pycache__|\.\w+_cache)\//;
 
-export function codeFiles(chosen: File[]): { path: string; content: File }[] {
+function codeFiles(chosen: File[]): { path: string; content: File }[] {
   return chosen
     .map((content) => ({ path: content.webkitRelativePath.replace(/^[^/]*\//, "") || content.name, content }))
     .filter(({ path }) => !LEFT_OUT.test(path));

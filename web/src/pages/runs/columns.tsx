@@ -1,13 +1,14 @@
 import { Link } from "wouter";
 import { MOST_METRIC_COLUMNS, type Run, type RunTable } from "../../api/runs";
-import { seriesColor } from "../../charts/palette";
-import { StateBadge, Swatch } from "../../components/Badges";
+import { StateBadge } from "../../components/Badges";
 import { Duration } from "../../components/Time";
 import { useParameters } from "../../hooks/address";
-import { exactText, formatScore, NONE } from "../../lib/format";
+import { formatScore, NONE } from "../../lib/format";
+import { surveyKeys } from "../../lib/survey";
 import { flatten, type Flat } from "../../lib/tree";
 import type { Column } from "../../table/columns";
 import { decodeFilter } from "../../table/filters";
+import { TrialLink } from "../shared/trialLook";
 
 const METRIC = "metrics.";
 const USUAL_HYPERPARAMETERS = 6;
@@ -23,29 +24,6 @@ export function useAskedMetrics(): string[] {
   ];
   const names = keys.flatMap((key) => (key?.startsWith(METRIC) ? key.slice(METRIC.length) : []));
   return [...new Set(names)].slice(0, MOST_METRIC_COLUMNS).sort();
-}
-
-export interface KeySurvey {
-  key: string;
-  varies: boolean;
-  isNumber: boolean;
-  longest: number;
-}
-
-/** The keys of some maps, in the order in which they are first met. */
-export function surveyKeys(maps: Flat[]): KeySurvey[] {
-  const found = new Map<string, KeySurvey & { first: unknown }>();
-  for (const map of maps) {
-    for (const [key, value] of map) {
-      const survey = found.get(key) ?? { key, varies: false, isNumber: true, longest: 0, first: value };
-      found.set(key, survey);
-      survey.varies ||= value !== survey.first && exactText(value) !== exactText(survey.first);
-      if (typeof value === "number" || value === null) continue;
-      survey.isNumber = false;
-      survey.longest = Math.max(survey.longest, exactText(value).length);
-    }
-  }
-  return [...found.values()];
 }
 
 function widthFor(characters: number): number {
@@ -92,12 +70,7 @@ export function runColumns({ runs, groups, metricNames, asked }: RunTable, isOne
       width: isOneExperiment ? 116 : 100,
       isFixed: true,
       value: ({ id }) => id,
-      render: ({ id }) => (
-        <>
-          {isOneExperiment && <Swatch color={seriesColor(id - 1)} />}
-          <Link href={`/trials/${id}`}>Trial {id}</Link>
-        </>
-      ),
+      render: ({ id }) => <TrialLink id={id} hasSwatch={isOneExperiment} />,
     },
     !isOneExperiment && {
       key: "experiment",

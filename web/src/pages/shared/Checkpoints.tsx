@@ -1,4 +1,3 @@
-import { Link } from "wouter";
 import { RegisterButton } from "../../actions/RegisterButton";
 import { LIVE } from "../../api/cache";
 import { send } from "../../api/client";
@@ -6,19 +5,19 @@ import { useList } from "../../api/queries";
 import type { Checkpoint, Experiment, Trial } from "../../api/types";
 import { mayChange, useMe } from "../../app/session";
 import { DownloadButton, IconButton } from "../../components/Button";
-import { confirmed } from "../../components/Confirmations";
 import { Await, Empty } from "../../components/States";
 import { useAction } from "../../hooks/useAction";
 import { formatBytes, formatScore, formatValue, NONE } from "../../lib/format";
 import { sortRows } from "../../table/sorting";
 import { Table } from "../../table/Table";
+import { TrialLink } from "./trialLook";
 
 function Actions({ checkpoint: { trial, name }, mayDelete }: { checkpoint: Checkpoint; mayDelete: boolean }) {
-  const { run } = useAction();
-  const remove = async () => {
-    if (!(await confirmed("Delete the checkpoint", `${name} of trial ${trial} is removed for good.`))) return;
-    run(() => send("DELETE", `/trials/${trial}/checkpoints/${encodeURIComponent(name)}`));
-  };
+  const { runIfConfirmed } = useAction();
+  const remove = () =>
+    runIfConfirmed("Delete the checkpoint", `${name} of trial ${trial} is removed for good.`, () =>
+      send("DELETE", `/trials/${trial}/checkpoints/${encodeURIComponent(name)}`),
+    );
   return (
     <div className="row">
       <DownloadButton
@@ -28,9 +27,7 @@ function Actions({ checkpoint: { trial, name }, mayDelete }: { checkpoint: Check
         name={`trial-${trial}-${name}.tar`}
       />
       <RegisterButton label="Register" look="quiet" trial={trial} checkpoint={name} />
-      {mayDelete && (
-        <IconButton icon="trash" label={`Delete ${name} of trial ${trial}`} onClick={() => void remove()} />
-      )}
+      {mayDelete && <IconButton icon="trash" label={`Delete ${name} of trial ${trial}`} onClick={remove} />}
     </div>
   );
 }
@@ -58,10 +55,7 @@ export function Checkpoints({ experiment, trial }: { experiment: Experiment; tri
                 trial ? all.toReversed() : sortRows(all, ({ metric }) => metric, experiment.smaller_is_better === false)
               }
               columns={[
-                !trial && {
-                  label: "Trial",
-                  cell: (row) => <Link href={`/trials/${row.trial}`}>Trial {row.trial}</Link>,
-                },
+                !trial && { label: "Trial", cell: (row) => <TrialLink id={row.trial} /> },
                 { label: "Checkpoint", cell: ({ name }) => name },
                 { label: "Step", kind: "number", cell: ({ step }) => formatValue(step) },
                 { label: experiment.metric ?? "Metric", kind: "number", cell: ({ metric }) => formatScore(metric) },

@@ -1,11 +1,12 @@
 import { useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { getText } from "../../api/client";
 import type { ExperimentDetails, FileEntry, Trial } from "../../api/types";
-import { Code, Yaml } from "../../components/Code";
+import { Code } from "../../components/Code";
 import { exactFacts, Facts } from "../../components/Facts";
 import { Card } from "../../components/Page";
 import { Await } from "../../components/States";
 import { flatten } from "../../lib/tree";
+import { GivenConfig } from "../shared/GivenConfig";
 import { Origin } from "../shared/Origin";
 
 function Resolved({ id }: { id: number }) {
@@ -35,9 +36,7 @@ export function Config({ trial, experiment, listing }: Props) {
           files.some(({ path }) => path === "config.yaml") ? (
             <Resolved id={trial.id} />
           ) : (
-            <Card title={experiment.reported ? "Config" : "Experiment file"} flush>
-              <Yaml label="Config" value={experiment.config} />
-            </Card>
+            <GivenConfig experiment={experiment} />
           )
         }
       </Await>

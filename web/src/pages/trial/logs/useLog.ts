@@ -3,7 +3,7 @@ import { get } from "../../../api/client";
 import type { LogPiece } from "../../../api/types";
 import { logLines } from "../../../lib/logText";
 
-export const TAIL = 2000;
+const TAIL = 2000;
 export const MOST_LINES = 50_000;
 const BLOCK_LINES = 200;
 const PAUSE = 1000;
