@@ -60,8 +60,8 @@ set(trackers track/delivery.cpp track/event_file.cpp track/mlflow.cpp track/pyth
 set(storage storage/data_copy.cpp storage/file_systems.cpp storage/object_store.cpp)
 set(sources
   storage/location.cpp ${storage}
-  base/bytes.cpp base/compliance.cpp base/digest.cpp base/files.cpp base/http.cpp base/json.cpp base/log.cpp base/machine.cpp
-  base/process.cpp base/process_table.cpp base/secret_stream.cpp base/strings.cpp base/unicode.cpp
+  base/bytes.cpp base/compliance.cpp base/digest.cpp base/files.cpp base/http.cpp base/json.cpp base/log.cpp base/loopback.cpp
+  base/machine.cpp base/process.cpp base/process_table.cpp base/secret_stream.cpp base/strings.cpp base/unicode.cpp
   config/codecs.cpp config/command_line.cpp config/completion.cpp config/compose.cpp config/config.cpp
   config/data_keys.cpp config/defaults_list.cpp config/extensions.cpp config/interpolation.cpp config/load.cpp config/node.cpp
   config/overrides.cpp config/reference.cpp config/schema.cpp config/search_path.cpp config/task_keys.cpp

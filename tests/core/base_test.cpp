@@ -1,4 +1,5 @@
 #include "core/base/digest.h"
+#include "core/base/loopback.h"
 #include "core/base/machine.h"
 #include "core/base/secret_stream.h"
 #include "core/base/strings.h"
@@ -21,6 +22,14 @@ RC_GTEST_PROP(Utf8, IsValidExactlyWhenJsonAcceptsIt, ()) {
                        "\xF0", "\xF4", "\xF5", "\x80", "\x90", "\xA0", "\xBF"};
   const std::string text = join(*rc::gen::resize(5, rc::gen::container<Strings>(rc::gen::elementOf(pieces))), "");
   RC_ASSERT(first_invalid_utf8(text).has_value() == !BigJson::accept("\"" + text + "\""));
+}
+
+TEST(Loopback, IsDecidedByTheHostAlone) {
+  for (const char* url : {"http://localhost", "https://a:b@LOCALHOST:1/x", "http://127.0.0.2:80", "http://[::1]:80/"})
+    EXPECT_TRUE(has_loopback_host(url)) << url;
+  for (const char* url : {"http://localhost.example", "http://127.example", "http://127.0.0.1.example", "",
+                          "http://localhost:80@a.example", "http://a.example/?to=http://127.0.0.1", "http://128.0.0.1"})
+    EXPECT_FALSE(has_loopback_host(url)) << url;
 }
 
 TEST(Messages, ShowUsersTextHarmlessly) {

@@ -10,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/base/http.h"
 #include "core/base/log.h"
+#include "core/base/loopback.h"
 #include "core/base/machine.h"
 #include "core/base/process.h"
 #include "core/base/stopwatch.h"

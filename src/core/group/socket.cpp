@@ -149,8 +149,6 @@ void wait_for(const std::vector<const Socket*>& sockets, double seconds) {
   poll(requests.data(), requests.size(), static_cast<int>(seconds * 1000));
 }
 
-bool is_loopback(std::string_view host) { return host == "localhost" || host == "::1" || host.starts_with("127."); }
-
 // Connecting a datagram socket chooses the route, and sends nothing.
 std::string address_towards(const std::string& host) try {
   const Addresses address = resolve(host, 9);

@@ -44,7 +44,6 @@ class Socket {
 // Until one of them has something to read, or a signal comes.
 void wait_for(const std::vector<const Socket*>& sockets, double seconds);
 
-bool is_loopback(std::string_view host);               // by its spelling alone
 std::string address_towards(const std::string& host);  // this machine's, or nothing if there is no route
 
 }  // namespace hone::group

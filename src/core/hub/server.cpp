@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <mutex>
+#include <set>
 
 #include "core/base/digest.h"
 #include "core/base/error.h"
+#include "core/base/loopback.h"
 #include "core/base/process.h"
 #include "core/base/strings.h"
 
@@ -49,7 +51,7 @@ void Server::keep_token(const std::optional<std::string>& token) {
 
 void Server::exchange(const std::string& method, const std::string& path, const http::Body& body,
                       const std::function<void(std::string_view)>& take) const try {
-  const bool is_local = url_.find("://127.") != std::string::npos || url_.find("://localhost") != std::string::npos;
+  const bool is_local = has_loopback_host(url_);
   std::string refusal;
   const auto sort = [&](const http::Response& response, std::string_view bytes) {
     response.status < 300 ? take(bytes) : static_cast<void>(refusal += bytes);
@@ -79,11 +81,15 @@ Json Server::send(const std::string& method, const std::string& path, const http
 
 Json Server::all_pages(const std::string& path) const {
   Json items = Json::array();
-  for (;;) {
-    const Json page = get(
-        fmt::format("{}{}limit=1000&offset={}", path, path.find('?') == std::string::npos ? '?' : '&', items.size()));
-    items.insert(items.end(), page.at("items").begin(), page.at("items").end());
-    if (page["items"].empty() || items.size() >= page.at("total")) return items;
+  std::set<std::string> ids;  // an item that is added meanwhile pushes another onto two pages
+  for (size_t offset = 0;;) {
+    const Json page =
+        get(fmt::format("{}{}limit=1000&offset={}", path, path.find('?') == std::string::npos ? '?' : '&', offset));
+    for (const Json& item : page.at("items")) {
+      if (!item.contains("id") || ids.insert(item["id"].dump()).second) items.push_back(item);
+    }
+    offset += page["items"].size();
+    if (page["items"].empty() || offset >= page.at("total")) return items;
   }
 }
 

@@ -8,6 +8,7 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 #endif
 
+#include "core/base/loopback.h"
 #include "core/base/process.h"
 #include "engine/dist/world.h"
 
@@ -33,7 +34,7 @@ Backends::Backends(const group::Roster& roster, group::Socket store_listener, in
   using Gloo = c10d::ProcessGroupGloo;
   const auto options = Gloo::Options::create(kNever);
   const std::optional<std::string> interface = environment("GLOO_SOCKET_IFNAME");
-  const bool is_local = group::is_loopback(roster.own().address);
+  const bool is_local = is_loopback(roster.own().address);
   options->devices = {interface && !is_local
                           ? Gloo::createDeviceForInterface(interface->substr(0, interface->find(',')))
                           : Gloo::createDeviceForHostname(roster.own().address)};

@@ -6,6 +6,7 @@
 
 #include "core/base/http.h"
 #include "core/base/log.h"
+#include "core/base/loopback.h"
 #include "platform/control/views.h"
 #include "platform/store/tokens.h"
 
@@ -26,9 +27,7 @@ std::string signature(const std::string& secret, const std::string& text) {
 // Returns what went wrong. Receivers that were written for Determined find its headers too.
 std::string post(const std::string& url, const std::string& secret, const std::string& body) try {
   const std::string time = std::to_string(static_cast<int64_t>(store::now()));
-  http::Request request{
-      .url = url,
-      .is_direct = url.find("://127.") != std::string::npos || url.find("://localhost") != std::string::npos};
+  http::Request request{.url = url, .is_direct = has_loopback_host(url)};
   for (const char* sender : {"Hone", "Determined-AI"}) {
     request.headers.push_back(
         fmt::format("X-{}-Signature: {}", sender, signature(secret, fmt::format("{},{}", time, body))));

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <httplib.h>
 
+#include "core/base/loopback.h"
 #include "core/base/machine.h"
 
 namespace hone::server {
@@ -89,7 +90,7 @@ void respond(Reply reply, httplib::Response& out) {
 }  // namespace
 
 Listener::Listener(const std::string& host, int port, const std::string& certificate, const std::string& key)
-    : is_private_(!certificate.empty() || host.starts_with("127.") || host == "localhost" || host == "::1") {
+    : is_private_(!certificate.empty() || is_loopback(host)) {
   server_ = certificate.empty() ? std::make_unique<httplib::Server>()
                                 : std::make_unique<httplib::SSLServer>(certificate.c_str(), key.c_str());
   if (!server_->is_valid())

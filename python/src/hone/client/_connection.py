@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import http.client
+import ipaddress
 import json
 import os
 import time
@@ -58,6 +59,13 @@ def segment(name: object) -> str:
     return urllib.parse.quote(str(name), safe="")
 
 
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 class Connection:
     def __init__(self, server: str | None, token: str | None) -> None:
         url = server or os.environ.get("HONE_SERVER") or "127.0.0.1:8080"
@@ -68,8 +76,7 @@ class Connection:
         self.token = (token or os.environ.get("HONE_TOKEN") or _kept_token(self.url) or "").strip()
         if not (self.token.isascii() and self.token.isprintable()):
             raise ValueError("the token holds characters that no token has. Copy it again.")
-        is_local = address.hostname in ("localhost", "::1") or address.hostname.startswith("127.")
-        proxies = urllib.request.ProxyHandler({} if is_local else None)
+        proxies = urllib.request.ProxyHandler({} if _is_loopback(address.hostname) else None)
         self._opener = urllib.request.build_opener(_NoRedirects, proxies)
 
     @contextlib.contextmanager
