@@ -9,6 +9,10 @@ const MOST_ITEMS = 1000;
 type Scalar = string | number | boolean;
 export type Query = Record<string, Scalar | Scalar[] | undefined>;
 
+function keyOf(item: unknown): unknown {
+  return isTree(item) ? (item.id ?? item.version ?? item.name ?? item.owner ?? item) : item;
+}
+
 export class ApiError extends Error {
   /** 0 if the server did not answer. */
   readonly status: number;
@@ -52,10 +56,13 @@ export async function getText(path: string, query?: Query): Promise<string> {
 /** Every page of a list. */
 export async function getAll<T>(path: string, query?: Query): Promise<T[]> {
   const items: T[] = [];
-  for (;;) {
-    const page = await get<Page<T>>(path, { ...query, limit: MOST_ITEMS, offset: items.length });
-    items.push(...page.items);
-    if (page.items.length === 0 || items.length >= page.total) return items;
+  for (let offset = 0; ;) {
+    const page = await get<Page<T>>(path, { ...query, limit: MOST_ITEMS, offset });
+    // A list that has grown at its head repeats the end of the page before.
+    const known = new Set(items.map(keyOf));
+    items.push(...page.items.filter((item) => !known.has(keyOf(item))));
+    offset += page.items.length;
+    if (page.items.length === 0 || offset >= page.total) return items;
   }
 }
 

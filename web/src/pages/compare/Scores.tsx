@@ -1,4 +1,4 @@
-import { MOST_METRIC_COLUMNS, useRuns } from "../../api/runs";
+import { MOST_METRIC_COLUMNS, rankOf, useRuns } from "../../api/runs";
 import { orderMetrics } from "../../charts/curves/groups";
 import { Await } from "../../components/States";
 import { formatScore, formatValue } from "../../lib/format";
@@ -10,10 +10,15 @@ const showScore = (value: unknown) => formatScore(value == null ? null : Number(
 function bests(entries: Entry[], goals: string[]): Aspect[] {
   return goals.map((goal) => {
     const values = entries.map(({ run }) => (run.experiment.metric === goal && !run.diverged ? run.metric : null));
-    const isHigherBetter =
-      entries.find(({ run }) => run.experiment.metric === goal)?.run.experiment.smaller_is_better === false;
-    const top = (isHigherBetter ? Math.max : Math.min)(...values.filter((value) => value !== null));
-    return { key: `Best ${goal}`, values, show: showScore, isMarked: (value) => value === top };
+    const rivals = entries
+      .map(({ run }) => run)
+      .filter((run) => run.experiment.metric === goal && rankOf(run) < Infinity);
+    const top = (rivals[0]?.experiment.smaller_is_better === false ? Math.max : Math.min)(
+      ...rivals.flatMap((run) => run.metric ?? []),
+    );
+    const isMarked = (value: unknown, index: number) =>
+      value === top && rivals.some((run) => run === entries[index]?.run);
+    return { key: `Best ${goal}`, values, show: showScore, isMarked };
   });
 }
 

@@ -19,7 +19,7 @@ export interface Aspect {
   /** One for each entry. */
   values: unknown[];
   show: (value: unknown) => string;
-  isMarked?: (value: unknown) => boolean;
+  isMarked?: (value: unknown, index: number) => boolean;
 }
 
 interface Props {
@@ -70,7 +70,7 @@ export function SideBySide({ label, entries, aspects, controls, empty }: Props) 
                   </th>
                   {values.map((value, index) => (
                     <td key={index} title={exactText(value)} className={value == null ? "soft" : undefined}>
-                      {value != null && isMarked?.(value) ? <mark>{show(value)}</mark> : show(value)}
+                      {value != null && isMarked?.(value, index) ? <mark>{show(value)}</mark> : show(value)}
                     </td>
                   ))}
                 </tr>

@@ -3,12 +3,16 @@ import { formatBytes } from "../../lib/format";
 import { packTar } from "../../lib/tar";
 
 const MOST_BYTES = 100 << 20;
-const LEFT_OUT = /(^|\/)(\.git|\.venv|__pycache__|\.\w+_cache)\//;
+const LEFT_OUT = /(^|\/)(\.git|\.venv|__pycache__|\.\w+_cache)\/|(^|\/)(\.git|\.DS_Store)$|\.pyc$/;
+// Captures the folder of a run or a sweep.
+const RUN_MARK = /^(.+\/)(?:run\.json|owner\.lock)$/;
 
-function codeFiles(chosen: File[]): { path: string; content: File }[] {
-  return chosen
+export function codeFiles(chosen: File[]): { path: string; content: File }[] {
+  const files = chosen
     .map((content) => ({ path: content.webkitRelativePath.replace(/^[^/]*\//, "") || content.name, content }))
     .filter(({ path }) => !LEFT_OUT.test(path));
+  const runs = files.flatMap(({ path }) => RUN_MARK.exec(path)?.[1] ?? []);
+  return files.filter(({ path }) => !runs.some((run) => path.startsWith(run)));
 }
 
 /** Returns what a submission takes as its `code`. */
