@@ -43,6 +43,13 @@ def test_a_covered_project_passes_and_none_of_it_runs():
     assert names_in("code") == ["json.py", "search.yaml", "startup-hook.sh", "train.py"]
 
 
+def test_what_detignore_names_is_not_read():
+    write_source("old/\nscratch_*.py\n", ".detignore")
+    (FILE.parent / "old").mkdir()
+    for name in ("old/train.py", "scratch_1.py"):
+        assert found("import determined.pytorch.deepspeed", name) == ([], [])
+
+
 def test_what_needs_a_change_comes_with_its_place_and_a_remedy():
     write_project("import determined as det\n\nclass Trial(det.keras.TFKerasTrial): ...\n")
     FILE.rename("elsewhere.yaml")

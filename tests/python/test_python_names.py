@@ -1,6 +1,8 @@
 """The package's public names, which are kept for good."""
 
 import ast
+import pydoc
+import sys
 
 from support.program import ROOT
 
@@ -36,6 +38,13 @@ def stated_names(package):
 def test_the_package_offers_these_names_and_no_others():
     assert stated_names("hone") == {module: names.split() for module, names in PUBLIC.items()}
     assert dir(hone) == PUBLIC["hone"].split()
+
+
+def test_help_on_the_callbacks_needs_no_framework(monkeypatch):
+    for framework in ("ignite", "keras", "lightning", "pytorch_lightning", "transformers"):
+        monkeypatch.setitem(sys.modules, framework, None)
+    assert dir(hone.callbacks) == []
+    assert "KerasCallback" in pydoc.render_doc(hone.callbacks)
 
 
 def test_each_module_of_the_layer_states_its_names():

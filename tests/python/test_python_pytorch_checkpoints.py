@@ -49,6 +49,10 @@ def test_a_trial_takes_only_the_weights_of_anothers_checkpoint(monkeypatch, tmp_
 def test_a_checkpoint_is_plain_tensors_and_holds_no_secret():
     data = {"path": "s3://ada:hunter2@bucket/x", "secrets": {"a": "hunter2"}, "pad_token": "[PAD]"}
     data |= {"url": "https://host/x?token=hunter2&split=a", "database": "host=db password='a hunter2'"}
+    data |= {
+        "fetch": "get -v --password hunter2 --api-key 'a hunter2'",
+        "words": ["get", "--token", "hunter2"],
+    }
     config = {"data": data, "environment": {"environment_variables": ["KEY=hunter2"]}}
     trial = fit(Noisy, 4, init={"exp_conf": config, "hparams": {"hub_token": "hunter2", "rate": 0.5}})
     folder = checkpoints(trial)[4]

@@ -11,19 +11,30 @@ from pathlib import Path
 from determined._check._commands import in_entrypoint, in_shell_script
 from determined._check._finding import Finding
 from determined._check._python import in_python
+from hone.client._ignore import is_ignored, patterns_of
 
 
 def _sources(root: Path) -> Iterator[Path]:
-    """As the trial's copy has them: no links, environments or run folders."""
+    """As the trial's copy has them: no links, environments, run folders or what .detignore names."""
+    patterns = patterns_of(root)
     for folder, folders, files in os.walk(root):
         if Path(folder) != root and (
             {"pyvenv.cfg", "run.json", "home.json"} & {*files} or "conda-meta" in folders
         ):
             folders.clear()
             continue
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        above = Path(folder).relative_to(root).parts
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith(".") and not is_ignored(patterns, (*above, name), is_folder=True)
+        )
         for path in (Path(folder, name) for name in sorted(files) if name.endswith((".py", ".sh"))):
-            if path.is_file() and not path.is_symlink():
+            if (
+                path.is_file()
+                and not path.is_symlink()
+                and not is_ignored(patterns, (*above, path.name), is_folder=False)
+            ):
                 yield path
 
 

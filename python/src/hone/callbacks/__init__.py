@@ -1,11 +1,13 @@
 """Callbacks that join a framework's own training loop to a `hone.core` context.
 
-Each imports its framework when it is first named.
+IgniteCallback, KerasCallback, LightningCallback and TransformersCallback each import their framework when
+they are first named.
 """
 
 from __future__ import annotations
 
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING
 
 __all__ = ["IgniteCallback", "KerasCallback", "LightningCallback", "TransformersCallback"]
@@ -16,6 +18,12 @@ if TYPE_CHECKING:
     from hone.callbacks._lightning import LightningCallback
     from hone.callbacks._transformers import TransformersCallback
 else:
+    _FRAMEWORKS = {
+        "IgniteCallback": ["ignite"],
+        "KerasCallback": ["keras"],
+        "LightningCallback": ["lightning", "pytorch_lightning"],
+        "TransformersCallback": ["transformers"],
+    }
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
@@ -23,4 +31,5 @@ else:
         return getattr(importlib.import_module(f"{__name__}._{name.removesuffix('Callback').lower()}"), name)
 
     def __dir__() -> list[str]:
-        return __all__
+        """Those whose framework is installed, since help() fetches every name."""
+        return [name for name in __all__ if any(map(importlib.util.find_spec, _FRAMEWORKS[name]))]

@@ -5,6 +5,15 @@ from __future__ import annotations
 import fnmatch
 import re
 from collections.abc import Sequence
+from pathlib import Path
+
+_NEVER_CODE = [".git", "__pycache__/", "*.pyc", ".venv/", ".DS_Store"]
+
+
+def patterns_of(folder: Path) -> list[str]:
+    own = folder / ".detignore"
+    text = own.read_text("utf-8", "surrogateescape") if own.is_file() else ""
+    return [*_NEVER_CODE, *map(str.strip, text.split("\n"))]
 
 
 def _name_matches(pattern: str, name: str) -> bool:

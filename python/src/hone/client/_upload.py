@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from hone.client._connection import Connection
-from hone.client._ignore import is_ignored
+from hone.client._ignore import is_ignored, patterns_of
 
 _MOST_CODE_MIB = 100
-_NEVER_CODE = [".git", "__pycache__/", "*.pyc", ".venv/", ".DS_Store"]
 
 
 def _code_under(root: Path, folder: Path, lines: Sequence[str]) -> Iterator[Path]:
@@ -46,9 +45,7 @@ def _send(connection: Connection, route: str, folder: Path, files: Sequence[Path
 def upload_code(connection: Connection, folder: Path) -> str:
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder} is not a folder. Give the one that holds the experiment's code.")
-    own = folder / ".detignore"
-    text = own.read_text("utf-8", "surrogateescape") if own.is_file() else ""
-    files = list(_code_under(folder, folder, [*_NEVER_CODE, *map(str.strip, text.split("\n"))]))
+    files = list(_code_under(folder, folder, patterns_of(folder)))
     sizes = {path: path.stat().st_size for path in files}
     if (total := sum(sizes.values())) > _MOST_CODE_MIB << 20:
         largest = max(files, key=sizes.__getitem__).relative_to(folder).as_posix()
