@@ -139,6 +139,8 @@ def test_a_distributed_trial_survives_an_eviction_and_a_server_restart_and_leave
             secret in json.dumps([job, service, pods]) for secret in (token, SECRET_KEY, "touch made")
         )
 
+        assert "in pods" in server.call("POST", "/trials/1/metrics", b'{"step": 1}\n', 400)["error"]
+
         cluster.evict(pods[1])
         assert [start["step"] for start in server.at_gates(1, attempt=2)] == [2, 2]
         server.get("/trials/1", token=token, status=401)

@@ -29,7 +29,7 @@ def test_a_mask_does_not_replace_a_secret(service):
 
 
 def test_patches_at_the_same_time_all_count(service):
-    path = f"/experiments/{service.submit(config_of('true'), paused=True)}"
+    path = f"/experiments/{service.submit(config_of('sleep 60'), paused=True)}"
     for n in range(1, 6):
         changes = {
             "name": f"name {n}",
@@ -39,6 +39,14 @@ def test_patches_at_the_same_time_all_count(service):
         }
         at_once(service, [("PATCH", path, {"config": {key: value}}) for key, value in changes.items()])
         assert service.get(path)["config"].items() >= changes.items()
+    for n in range(1, 6):
+        service.call("POST", f"{path}/kill")
+        service.wait(service.get(path)["id"])
+        changes = {"name": f"again {n}", "description": f"once more {n}"}
+        proceed = "POST", f"{path}/continue", {"config": {"name": changes["name"]}}
+        at_once(service, [proceed, ("PATCH", path, {"config": {"description": changes["description"]}})])
+        assert service.get(path)["config"].items() >= changes.items()
+    service.call("POST", f"{path}/kill")
 
 
 def test_checkpoints_that_are_deleted_at_the_same_time_all_go(service):

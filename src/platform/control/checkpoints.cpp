@@ -1,11 +1,14 @@
 #include "platform/control/checkpoints.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <mutex>
+#include <system_error>
 
+#include "core/base/log.h"
 #include "core/base/strings.h"
 #include "platform/control/storekeeper.h"
 #include "platform/files/confined.h"
@@ -26,6 +29,15 @@ std::optional<int64_t> step_in(const std::string& name) {
 bool is_unfinished(const std::string& name) {
   return name.starts_with('.') || name.starts_with("tmp") || name.starts_with("damaged-") || name.ends_with(".tmp") ||
          name.ends_with(".part");
+}
+
+// A checkpoint that stays is no reason to hold up its search.
+bool try_to_remove(const Home& home, store::Database& database, int64_t trial, const std::string& name) try {
+  remove_checkpoint(home, database, trial, name);
+  return true;
+} catch (const std::system_error& error) {
+  log::warn(error.what());
+  return false;
 }
 
 }  // namespace
@@ -90,10 +102,12 @@ void remove_checkpoint(const Home& home, store::Database& database, int64_t tria
   const std::optional<File> folder = files::open_inside(home.run(trial), "checkpoints", /*is_folder=*/true);
   if (!folder) return;
   const fs::path removed = files::path_of(*folder) / ".removed";
-  std::error_code gone;
+  std::error_code gone, fault;
   std::unique_lock lock(mutex);
   fs::remove_all(removed, gone);
-  fs::rename(files::path_of(*folder) / name, removed, gone);
+  fs::rename(files::path_of(*folder) / name, removed, fault);
+  if (fault && fault != std::errc::no_such_file_or_directory)
+    throw std::system_error(fault, fmt::format("cannot remove checkpoint {} of trial {}", quote(name), trial));
   fs::remove_all(removed, gone);
   lock.unlock();
   Stored(home, trial).forget("checkpoints/" + name);
@@ -121,9 +135,10 @@ void apply_retention(const Home& home, store::Database& database, int64_t experi
   }
   const std::vector<bool> kept = retained(candidates, rules);
   std::map<int64_t, std::vector<std::string>> left;
-  for (size_t i = 0; i < kept.size(); ++i)
-    kept[i] || may_be_best[i] ? left[candidates[i].trial].push_back(names[i])
-                              : remove_checkpoint(home, database, candidates[i].trial, names[i]);
+  for (size_t i = 0; i < kept.size(); ++i) {
+    if (kept[i] || may_be_best[i] || !try_to_remove(home, database, candidates[i].trial, names[i]))
+      left[candidates[i].trial].push_back(names[i]);
+  }
   database.transaction([&] {
     for (const Json& trial : trials) database.update("trials", trial["id"], {{"checkpoints_json", left[trial["id"]]}});
   });

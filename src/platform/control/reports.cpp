@@ -99,6 +99,9 @@ int64_t Reports::add_metrics(store::Database& database, int64_t trial, std::opti
   const bool is_reported = !experiment["report_key"].is_null();
   if (!is_reported && (row["state"] != "running" || offset))
     throw UserError("a trial of this server takes records only while it runs, and with no offset.");
+  if (fs::exists(home_.trial(trial) / kOfPodsFile))
+    throw UserError(fmt::format(
+        "trial {} runs in pods, whose files replace the server's. Append to $HONE_RUN/metrics.jsonl there.", trial));
   File file = files::append_inside(home_.run(trial), "metrics.jsonl");
   if (file.size() > settings_.most_points * kBytesForEachPoint)
     throw UserError(fmt::format("trial {} has reached the server's limit of {} points.", trial,

@@ -1,6 +1,7 @@
 // The REST API as a table of routes. Checks of callers and their input, and the OpenAPI description, follow from it.
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "core/base/error.h"
@@ -48,7 +49,9 @@ struct Service {
   Tickets tickets;
   control::Reports reports{home, controller.settings()};
   SignIns sign_ins;
-  std::mutex editing;  // from reading a config to storing it, so that no patch undoes another
+  // Held from reading a config to storing it, so that no patch undoes another. Experiments are spread over several,
+  // since continuing one may wait for object storage.
+  std::array<std::mutex, 64> editing;
   std::array<std::atomic<int64_t>, 6> replies{};  // by their status's first digit
 };
 

@@ -98,8 +98,12 @@ Json patched(const Call& call, const Json& row) {
   return document;
 }
 
+std::mutex& editing_mutex(const Call& call) {
+  return call.service.editing[static_cast<size_t>(call.id()) % call.service.editing.size()];
+}
+
 Reply edit_experiment(Call& call) {
-  const std::scoped_lock lock(call.service.editing);
+  const std::scoped_lock lock(editing_mutex(call));
   const Json row = own_experiment_row(call, call.id());
   if (call.in.value("archived", false) && row["ended"].is_null())
     throw control::Conflict(fmt::format("experiment {} has not ended. Cancel it first.", call.id()));
@@ -118,6 +122,7 @@ Reply steer(Call& call) {
 }
 
 Reply continue_experiment(Call& call) {
+  const std::scoped_lock lock(editing_mutex(call));
   call.service.controller.reopen(call.id(), patched(call, own_experiment_row(call, call.id())),
                                  /*retries_failures=*/true);
   return describe_experiment(call);
