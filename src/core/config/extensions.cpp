@@ -15,6 +15,8 @@ bool runs_own_code(const std::vector<CleaningStep>& steps) {
                              [](const CleaningStep& step) { return extensions().cleaning_steps.contains(step.name); });
 }
 
+// `built_in` must not grow, or programs that have a new name would be refused. Add a later choice to the result, unless
+// the program has it there, and let the program's win where it is used.
 std::vector<std::string> with_own(std::vector<std::string> built_in, const std::vector<std::string>& own) {
   for (const std::string& name : own) {
     if (std::ranges::count(built_in, name) > 0)

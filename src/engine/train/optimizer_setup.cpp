@@ -80,15 +80,14 @@ std::unique_ptr<optim::Optimizer> make_optimizer(optim::FlatParameters& paramete
   const auto by = [&](const UpdateRule& rule) {
     return std::make_unique<optim::ByRule>(parameters, rule, trainer.weight_decay);
   };
+  if (const auto own = program.optimizers.find(c.name); own != program.optimizers.end())
+    return std::make_unique<optim::ByRule>(parameters, own->second, trainer.weight_decay, /*is_elementwise=*/false);
   if (c.name == "adamw")
     return std::make_unique<optim::AdamW>(parameters,
                                           optim::AdamOptions{trainer.weight_decay, c.betas[0], c.betas[1], eps(1e-8)});
   if (c.name == "adam") return by(optim::adam(c.betas[0], c.betas[1], eps(1e-8)));
   if (c.name == "adagrad") return by(optim::adagrad(eps(1e-10)));
   if (c.name == "adadelta") return by(optim::adadelta(c.rho, eps(1e-6)));
-  if (c.name != "sgd")
-    return std::make_unique<optim::ByRule>(parameters, program.optimizers.at(c.name), trainer.weight_decay,
-                                           /*is_elementwise=*/false);
   if (c.nesterov && c.momentum == 0)
     throw UserError("trainer.optimizer.nesterov needs trainer.optimizer.momentum above 0.");
   return by(optim::sgd(c.momentum, c.nesterov));
@@ -97,7 +96,8 @@ std::unique_ptr<optim::Optimizer> make_optimizer(optim::FlatParameters& paramete
 optim::Schedule make_schedule(const config::TrainerConfig& trainer, int64_t steps, int64_t steps_per_epoch,
                               const Program& program) {
   const config::ScheduleConfig& c = trainer.schedule;
-  optim::Schedule s{shape_of(c.name), trainer.learning_rate.value_or(0), share_of(trainer.warmup_ratio, steps), steps};
+  const Shape chosen = program.schedules.contains(c.name) ? Shape::own : shape_of(c.name);
+  optim::Schedule s{chosen, trainer.learning_rate.value_or(0), share_of(trainer.warmup_ratio, steps), steps};
   const auto is = [&](Shape shape) { return s.shape == shape; };
   if (is(Shape::triangular) || is(Shape::piecewise) || is(Shape::one_cycle)) s.warmup_steps = 0;
   s.start_rate = c.start_rate.value_or(is(Shape::tri_stage) ? s.peak / 100 : is(Shape::one_cycle) ? s.peak / 25 : 0);
