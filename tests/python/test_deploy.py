@@ -72,6 +72,7 @@ def test_a_local_server_goes_up_and_down():
     try:
         said = hone("deploy", "local", "up", *place, "--", "--cpu", "--slots", "3")
         assert "admin.token" in said.stdout + said.stderr
+        assert f"`hone deploy local down --home '{Path.cwd() / 'home'}'`" in said.stdout
         first = deploy("local", "up", *place)
         assert first["url"].startswith("http://127.0.0.1:") and first["url"] in said.stdout
         assert os.getsid(first["process"]) == first["process"]  # so it outlives the terminal

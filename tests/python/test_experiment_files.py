@@ -58,11 +58,11 @@ def test_a_plan_has_brackets_and_runs_nothing():
         "max_time": 64,
         "brackets": [
             {"trials": 18, "rungs": [4, 16, 64], "concurrency": 8, "survivors": [18, 4, 1]},
-            {"trials": 6, "rungs": [16, 64], "concurrency": 8, "survivors": [6, 1]},
+            {"trials": 6, "rungs": [16, 64], "concurrency": 6, "survivors": [6, 1]},
         ],
     }
     text = hone("sweep", FILE, *keys, "--preview").stdout
-    assert text.startswith("adaptive_asha: 24 trials")
+    assert text.startswith("adaptive_asha: 24 trials, up to step 64, compared by loss\n")
     assert re.search(r"^18 +8 +4,16,64 +18,4,1$", text, re.MULTILINE)
     assert [path.name for path in Path().iterdir()] == ["code"]
 

@@ -163,6 +163,7 @@ def test_the_snapshot_and_the_origin_are_the_commands(service):
     snapshot = files_in(service.home / "code/2")
     assert files_in(service.home / "code/1") == snapshot and 10 < len(snapshot) < 80
     assert service.get("/experiments/1")["origin"] == theirs["origin"]
+    assert service.get("/experiments/1")["name"] == theirs["name"] == "search"
     assert theirs["origin"]["git"]["changed"] == ["one"]
     assert files_in(own.download_code()).keys() == snapshot.keys()
 

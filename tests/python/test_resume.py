@@ -112,6 +112,7 @@ def test_a_lengthened_run_goes_on_with_the_schedule_of_its_new_length(command):
     before = short.records("train_loss")
     long = run_in("long", *command, "trainer.epochs=4")
     run = resume(short, "trainer.epochs=4")
+    assert "trainer.epochs was 2 and is now 4\n" in run.process.stderr
     records = run.records("train_loss")
     assert records[:8] == before
     for name in ("step", "epoch", "tokens", "learning_rate"):

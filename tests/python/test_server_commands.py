@@ -86,6 +86,7 @@ def test_create_follows_to_the_end_and_gives_its_outcome(server, status, state):
     assert ["state", state] in rows(text)
     as_json = server.hone("experiment", "create", file, "-f", "--json", status=status)
     assert json.loads(as_json.stdout)["state"] == state
+    assert json.loads(as_json.stdout)["name"] == Path(file).stem
     assert "[trial 2] step 3" in as_json.stderr
 
 

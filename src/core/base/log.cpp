@@ -18,6 +18,8 @@
 namespace hone::log {
 namespace {
 
+constexpr size_t kMostBacklogBytes = size_t{1} << 20;  // some processes never name a file
+
 struct State {
   std::mutex mutex;
   std::ofstream file;
@@ -40,7 +42,7 @@ void write(std::string_view message, bool shown = true) {
   const std::scoped_lock lock(s.mutex);
   if (shown) to_stderr(compliance::public_lines(fmt::format("{}\n", message)));
   const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-  s.backlog += fmt::format("{:%FT%TZ} {}\n", now, message);
+  if (s.backlog.size() < kMostBacklogBytes) s.backlog += fmt::format("{:%FT%TZ} {}\n", now, message);
   if (s.file.is_open()) s.file << compliance::public_lines(std::exchange(s.backlog, {})) << std::flush;
 }
 

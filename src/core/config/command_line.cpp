@@ -20,7 +20,7 @@ namespace {
 using Kind = Command::Kind;
 
 constexpr CommandSyntax kCommands[] = {
-    {"train", Kind::train, Verb::train, 0, 1, "[FILE] [KEY=VALUE...]", "Fine-tune a model on labelled data",
+    {"train", Kind::train, Verb::train, 0, 1, "[FILE] [KEY=VALUE...]", "Fine-tune a model on your data",
      "FILE is a YAML config, or else the data: a file, folder, glob or hf:// data set."},
     {"find-lr", Kind::find_lr, Verb::train, 0, 1, "[FILE] [KEY=VALUE...]", "Try rising learning rates, and suggest one",
      "It takes what train takes, and writes nothing."},

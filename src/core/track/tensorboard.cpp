@@ -70,8 +70,9 @@ class TensorBoard : public Tracker {
     for (const fs::path& old : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
       if (old.filename().native().starts_with(kFilePrefix) && old.native().ends_with(kFileEnding)) fs::remove(old);
     }
-    file_.emplace(folder / fmt::format("{}{}.{:06}{}", kFilePrefix, std::time(nullptr), run_.attempt, kFileEnding),
-                  O_WRONLY | O_CREAT | O_TRUNC);
+    file_ = std::make_unique<File>(
+        folder / fmt::format("{}{}.{:06}{}", kFilePrefix, std::time(nullptr), run_.attempt, kFileEnding),
+        O_WRONLY | O_CREAT | O_TRUNC);
     file_->write(Message().number(1, time_).text(3, "brain.Event:2").framed() +
                  Message().number(1, time_).part(7, Message().whole(1, 1)).framed() +
                  event(0, text_summary("config", config::to_yaml(run_.config))) + event(0, session_start(run_)));
@@ -84,11 +85,11 @@ class TensorBoard : public Tracker {
       std::tie(time_, step_) = std::tie(point.time, point.step);
       events += event(point.step, summary_of(point.name).single(2, static_cast<float>(point.value)));
     }
-    write(events);
+    file_->write(events);
     histograms_.read([&](std::string_view line) {
       const BigJson record = parse_json(line, "histograms.jsonl");
       for (const auto& [name, histogram] : record.at("histograms").items())
-        write(event(record.at("step"), histogram_summary(name, histogram)));
+        file_->write(event(record.at("step"), histogram_summary(name, histogram)));
     });
   }
 
@@ -98,16 +99,12 @@ class TensorBoard : public Tracker {
                                       : ending.status == "failed"  ? 2
                                                                    : 0)
                             .number(2, time_);
-    write(event(step_,
-                text_summary("result", config::to_yaml({{"status", ending.status}, {"metrics", ending.metrics}}))) +
-          event(step_, hparams_summary("session_end_info", 4, end)));
+    file_->write(event(step_, text_summary("result",
+                                           config::to_yaml({{"status", ending.status}, {"metrics", ending.metrics}}))) +
+                 event(step_, hparams_summary("session_end_info", 4, end)));
   }
 
  private:
-  void write(std::string_view events) {
-    if (file_) file_->write(events);
-  }
-
   std::string event(int64_t step, const Message& summary) const {
     return Message().number(1, time_).whole(2, step).part(5, Message().part(1, summary)).framed();
   }
@@ -116,7 +113,7 @@ class TensorBoard : public Tracker {
   double time_;
   int64_t step_ = 0;
   LineFollower histograms_;
-  std::optional<File> file_;
+  std::unique_ptr<File> file_;  // from begin on
 };
 
 }  // namespace

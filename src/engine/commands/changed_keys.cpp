@@ -70,7 +70,8 @@ std::vector<Change> changes(config::Config before, config::Config now) {
     const std::string& key = new_keys.options()[i].key;
     const BigJson was = old_keys.options()[i].get();
     const BigJson is = new_keys.options()[i].get();
-    const auto shown = [](const BigJson& value) {
+    const auto shown = [](const BigJson& value) -> std::string {
+      if (value.is_number_float()) return fmt::format("{}", value.get<double>());  // 10, not 10.0
       return value.is_number() || value.is_boolean() ? value.dump()
                                                      : compliance::hidden_or(printable(value.dump(), 200));
     };

@@ -31,7 +31,7 @@ void confirm(const std::string& question, bool is_confirmed) {
   if (isatty(STDIN_FILENO) != 1) throw UserError(question + " That cannot be undone, so add --yes.");
   fmt::print(stderr, "{} That cannot be undone. [y/N] ", question);
   std::string answer;
-  if (!std::getline(std::cin, answer) || !lower(answer).starts_with('y')) throw UserError("nothing is deleted.");
+  if (!std::getline(std::cin, answer) || !lower(answer).starts_with('y')) throw UserError("nothing is changed.");
 }
 
 int list(const Line& line, const std::string& path, std::string_view columns) {

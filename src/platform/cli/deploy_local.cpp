@@ -1,6 +1,7 @@
 // A server in the background. deployed.json in its home says which process it is.
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,7 +39,7 @@ Json deployed_in(const fs::path& home) {
 // It prints one line once it listens. After that, its messages are in server.log.
 Json start_server(const fs::path& home, std::vector<std::string> words) {
   words.insert(words.begin(), {executable_path(), "server", "--json", "--home", home});
-  const std::vector<char*> arguments = schedule::pointers_to(words);
+  const std::vector<char*> arguments = pointers_to(words);
   const File output(fs::temp_directory_path(), O_RDWR | O_TMPFILE, 0600);
   const File errors(fs::temp_directory_path(), O_RDWR | O_TMPFILE, 0600);
   posix_spawn_file_actions_t actions;
@@ -70,6 +71,12 @@ Json start_server(const fs::path& home, std::vector<std::string> words) {
   return own;
 }
 
+// As it would be typed in a shell, if it is needed.
+std::string home_flag(const fs::path& home) {
+  if (home == absolute_path(user_path(server::usual_home()))) return "";
+  return fmt::format(" --home '{}'", fmt::join(split(home.native(), "'"), R"('\'')"));
+}
+
 }  // namespace
 
 int deploy_local(Line& line) {
@@ -87,8 +94,8 @@ int deploy_local(Line& line) {
     if (port) more.insert(more.begin(), {"--port", std::to_string(*port)});
     if (!was_up) own = start_server(home, more);
     return line.print({{"url", own["url"]}, {"home", home}, {"process", own["process"]}, {"state", "up"}},
-                      fmt::format("Hone is {}running at {}. `hone deploy local down` stops it.",
-                                  was_up ? "already " : "", own["url"].get<std::string>()));
+                      fmt::format("Hone is {}running at {}. `hone deploy local down{}` stops it.",
+                                  was_up ? "already " : "", own["url"].get<std::string>(), home_flag(home)));
   }
   if (!own.is_null()) kill(own["process"], SIGTERM);
   for (const Stopwatch clock; !deployed_in(home).is_null();

@@ -76,6 +76,7 @@ int create(Line& line) {
   const fs::path code = user_path(line.operand(1));
   Json request = {
       {"config", spec.document}, {"origin", control::origin_of(code.empty() ? "." : code)}, {"paused", is_paused}};
+  if (spec.name.empty() && !spec.is_built_in()) request["config"]["name"] = fs::path(line.operand(0)).stem().string();
   if (!code.empty()) request["code"] = upload(server, "/uploads/code", code, files::code_of(code));
   if (code.empty() && !spec.is_built_in()) log::warn("without DIR, the entrypoint runs in an empty folder.");
   const Json experiment = server.send("POST", "/experiments", request);

@@ -40,6 +40,12 @@ void flatten(const Json& tree, const std::string& prefix, Json& leaves) {
   }
 }
 
+// "4 epochs", or in a program's own unit "step 64".
+std::string length_text(const std::string& unit, const std::string& amount) {
+  if (unit != "epochs" && unit != "batches" && unit != "records" && unit != "steps") return unit + " " + amount;
+  return amount + " " + (amount != "1" ? unit : unit.substr(0, unit.size() - (unit == "batches" ? 2 : 1)));
+}
+
 }  // namespace
 
 std::string cell(const Json& value) {
@@ -105,7 +111,7 @@ std::string plan_text(const Json& preview) {
   const bool is_share = preview.value("time_metric", "") == "run";
   std::string text = fmt::format("{}: {}", cell(preview["searcher"]), count_of(preview["trials"], "trial"));
   if (preview.contains("max_time") && !is_share)
-    text += fmt::format(", until {} is {}", cell(preview["time_metric"]), cell(preview["max_time"]));
+    text += ", up to " + length_text(cell(preview["time_metric"]), cell(preview["max_time"]));
   if (!preview["metric"].is_null()) text += ", compared by " + cell(preview["metric"]);
   if (!preview.contains("brackets")) return text + "\n";
   return fmt::format("{}\n{}{}", text,

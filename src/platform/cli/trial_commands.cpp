@@ -81,7 +81,7 @@ int end_trial(Line& line, const char* action, const char* done) {
 
 int list_checkpoints(Line& line) {
   bool is_trial = false;
-  line.flag("--trial", &is_trial, "ID is a trial's").parse();
+  line.flag("--trial", &is_trial, "ID is a trial's, not an experiment's").parse();
   return list(line, fmt::format("/{}/{}/checkpoints", is_trial ? "trials" : "experiments", line.id()),
               "id step metric bytes=size");
 }
@@ -136,7 +136,7 @@ std::vector<Command> trial_commands() {
       {"trial", "cancel", "ID", "End it, and let it save; the search goes on",
        [](Line& line) { return end_trial(line, "cancel", "Canceling"); }},
       {"trial", "kill", "ID", "End it at once", [](Line& line) { return end_trial(line, "kill", "Killing"); }},
-      {"checkpoint", "list|ls", "ID", "List an experiment's checkpoints", list_checkpoints},
+      {"checkpoint", "list|ls", "ID", "List the checkpoints of experiment ID", list_checkpoints},
       {"experiment", "list-checkpoints|lc", "ID", "List its checkpoints", list_checkpoints},
       {"checkpoint", "describe", "TRIAL/NAME", "Show one, with its files", describe_checkpoint},
       {"checkpoint", "download", "TRIAL/NAME", "Download one", download_checkpoint},

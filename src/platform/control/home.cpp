@@ -49,8 +49,7 @@ void Home::pair_with_database() {
   const std::string kind = kind_ == Kind::server ? "server" : "sweep";
   const bool is_new = !fs::exists(file);
   const BigJson own = is_new ? BigJson::object() : read_json_object(file);
-  if (own.value("format_version", kHomeFormat) > kHomeFormat)
-    throw UserError(fmt::format("{} was written by a newer Hone. Update this one.", folder_.string()));
+  if (own.value("format_version", kHomeFormat) > kHomeFormat) refuse_newer_format(folder_);
   if (own.value("kind", kind) != kind)
     throw UserError(
         fmt::format("{} belongs to a {}. Choose another folder.", folder_.string(), own.value("kind", kind)));

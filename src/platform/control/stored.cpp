@@ -16,8 +16,7 @@ namespace {
 
 Json read_stored(const fs::path& file) {
   Json value = parse_ordered_json(read_file(file, 1 << 26), file.string());
-  if (value.value("format_version", 0) > kStoredFormat)
-    throw UserError(fmt::format("{} was written by a newer Hone. Update this one.", file.string()));
+  if (value.value("format_version", 0) > kStoredFormat) refuse_newer_format(file);
   return value;
 }
 

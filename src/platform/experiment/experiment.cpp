@@ -331,7 +331,7 @@ Json preview(const Experiment& e) {
     for (const double rung : bracket.rungs) rungs.push_back(plain(rung));
     plan["brackets"].push_back({{"trials", bracket.trials},
                                 {"rungs", rungs},
-                                {"concurrency", bracket.concurrency},
+                                {"concurrency", std::min(bracket.concurrency, bracket.trials)},
                                 {"survivors", bracket.survivors(e.searcher.divisor)}});
   }
   return plan;

@@ -62,12 +62,6 @@ Variables own_variables() {
 
 fs::path share_folder() { return executable_path().parent_path().parent_path() / "share/hone"; }
 
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers(texts.size() + 1);
-  std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
-  return pointers;
-}
-
 std::optional<fs::path> find_program(const std::string& name) {
   const std::string path = environment("PATH").value_or("/usr/bin:/bin");
   for (const fs::path folder : split(path, ":")) {

@@ -36,7 +36,6 @@ struct Outcome {
 // Throws UserError if there is no such program or user.
 Outcome run(const Invocation& invocation, const std::stop_token& stop = {});
 std::optional<fs::path> find_program(const std::string& name);
-std::vector<char*> pointers_to(std::vector<std::string>& texts);  // and a null, as exec takes them
 
 // Gives a file, or a folder with all in it, to a system account, if one is named. Only ever for what that account could
 // not touch until now.

@@ -51,6 +51,8 @@ class Client:
         except _config.NeedsEngine as reason:
             fields = self._submit_by_engine(source, keys or {}, folder, paused, str(reason))
         else:
+            if isinstance(source, Path) and tree.get("entrypoint") and tree.get("name") in (None, ""):
+                tree["name"] = source.stem
             fields = self._submit(tree, folder, paused)
         if folder is None and fields["config"].get("entrypoint"):
             fields["warnings"].append("without code=, the entrypoint runs in an empty folder.")
