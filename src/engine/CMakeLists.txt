@@ -15,8 +15,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS models/families.i
 # ops, nn, optim and models: all that they link is LibTorch, and the CPU kernels where Highway is at hand.
 add_library(hone_models STATIC
   ops/activation.cpp ops/adamw.cpp ops/attention.cpp ops/attention_gpu.cpp ops/device.cpp ops/dropout.cpp
-  ops/embedding.cpp ops/gpu_checks.cpp ops/kernels.cpp ops/layer_norm.cpp ops/linear.cpp ops/recompute.cpp
-  ops/rotary.cpp ops/softmax.cpp ops/vocabulary_loss.cpp
+  ops/embedding.cpp ops/gpu_checks.cpp ops/kernels.cpp ops/layer_norm.cpp ops/linear.cpp ops/product.cpp
+  ops/recompute.cpp ops/rotary.cpp ops/softmax.cpp ops/vocabulary_loss.cpp
   nn/encoder.cpp nn/layers.cpp nn/packed.cpp nn/past.cpp nn/transformer.cpp
   optim/optimizer.cpp optim/parameters.cpp optim/rules.cpp optim/schedule.cpp
   models/classifier.cpp models/generation.cpp models/hub_config.cpp models/hub_model.cpp models/hub_weights.cpp
@@ -53,7 +53,7 @@ find_package(hwy 1.2 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(hone_kernels STATIC
   ops/activation_cpu.cpp ops/adamw_cpu.cpp ops/attention_cpu.cpp ops/dropout_cpu.cpp ops/layer_norm_cpu.cpp
-  ops/parallel_cpu.cpp ops/rotary_cpu.cpp ops/softmax_cpu.cpp)
+  ops/parallel_cpu.cpp ops/product_cpu.cpp ops/rotary_cpu.cpp ops/softmax_cpu.cpp)
 target_include_directories(hone_kernels PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(hone_kernels PUBLIC hwy::hwy PRIVATE OpenMP::OpenMP_CXX)
 target_compile_options(hone_kernels PRIVATE -O3)

@@ -7,6 +7,7 @@
 #include "engine/ops/embedding.h"
 #include "engine/ops/layer_norm.h"
 #include "engine/ops/linear.h"
+#include "engine/ops/product_cpu.h"
 #include "engine/ops/rotary.h"
 #include "engine/ops/softmax.h"
 #include "engine/ops/vocabulary_loss.h"
@@ -224,6 +225,45 @@ TEST(AttentionTwin, IsLibTorchsAttention) {
 TEST(Attention, RefusesOffsetsThatMissRows) {
   EXPECT_THROW(attention(at::randn({6, 12}), {offsets_of({7}), offsets_of({7})}), c10::Error);
   EXPECT_THROW(attention(at::randn({6, 12}), {offsets_of({6, 0}), offsets_of({6, 0})}), c10::Error);
+}
+
+// Directly, since `product` takes the kernel on some processors only. The sizes cross each of its blocks.
+TEST_P(Ops, ProductIsLibTorchsAndTheSameForARowInAnyCompany) {
+  const auto multiply = [](const at::Tensor& a, const at::Tensor& b, const at::Tensor& bias) {
+    const auto view = [](const at::Tensor& t) {
+      return cpu::Matrix{t.data_ptr<float>(), t.size(0), t.size(1), t.stride(0), t.stride(1)};
+    };
+    const at::Tensor c = at::full({a.size(0), b.size(1) + 1}, NAN);
+    cpu::product(view(a), view(b), bias.defined() ? bias.data_ptr<float>() : nullptr, {c.data_ptr<float>(), c.size(1)});
+    EXPECT_TRUE(c.select(1, -1).isnan().all().item<bool>());
+    return c.slice(1, 0, -1);
+  };
+  const int threads = at::get_num_threads();
+  for (const auto [rows, depth, columns] :
+       {std::array<int64_t, 3>{1, 1, 1}, {2, 3, 9}, {5, 16, 33}, {9, 47, 64}, {22, 770, 141}, {203, 1601, 270}}) {
+    const at::Tensor a = at::randn({rows, depth + 2}).narrow(1, 1, depth) / std::sqrt(depth);
+    for (const at::Tensor& b : {at::randn({depth, columns}), at::randn({columns, depth}).t()}) {
+      const at::Tensor bias = at::randn({columns});
+      const at::Tensor exact = a.to(at::kDouble).mm(b.to(at::kDouble));
+      EXPECT_TRUE(close(multiply(a, b, {}), exact)) << b.sizes();
+      const at::Tensor whole = multiply(a, b, bias);
+      EXPECT_TRUE(close(whole, exact + bias)) << b.sizes();
+      at::set_num_threads(3);
+      EXPECT_TRUE(multiply(a.slice(0, rows / 2), b, bias).equal(whole.slice(0, rows / 2))) << b.sizes();
+      at::set_num_threads(threads);
+    }
+  }
+}
+
+TEST_P(Ops, ActivatedLinearMatchesItsTwin) {
+  for (const auto& [rows, columns] : kShapes) {
+    const Tensors values{at::randn({rows, columns}) * 2, at::randn({11, columns}), at::randn({columns}),
+                         at::randn({11})};
+    expect_matches_twin([](const Tensors& t) { return activated_linear(t[0], t[2], Activation::gelu, t[1], t[3]); },
+                        values);
+    expect_matches_twin([](const Tensors& t) { return activated_linear(t[0], {}, Activation::relu, t[1], {}); },
+                        {values[0], values[1]});
+  }
 }
 
 TEST(Linear, MatchesItsTwin) {

@@ -42,6 +42,7 @@ def test_the_norms_of_trained_layers_are_those_before_clipping_and_the_update(sm
     if frozen:
         expected = {name: norm for name, norm in expected.items() if name.endswith(("layer1", "head"))}
     assert norms_in(record) == pytest.approx(expected, rel=1e-4)
+    assert 0 < record["product_seconds"] < record["forward_seconds"] + record["backward_seconds"]
 
 
 @pytest.fixture(scope="module")

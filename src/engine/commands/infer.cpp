@@ -86,7 +86,7 @@ class TrainedModel {
   std::unique_ptr<tasks::Dataset> labelled(data::Split split) {
     data::check_fits(head().task, split);
     if (!config_.data.label_names.empty()) setting_.usage.name_labels(setting_.usage.label_names, split);
-    if (data::predicts_tokens(head().task) || head().task == data::Task::ner || head().task == data::Task::multilabel) {
+    if (data::predicts_several(head().task)) {
       const data::Split usable = data::usable_rows(split, head(), {}, "not scored");
       if (usable.size() == 0) data::refuse_unlabelled(split);
       split = usable;

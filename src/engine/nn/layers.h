@@ -45,6 +45,7 @@ struct Linear : torch::nn::Module {
   // Without the bias, for an op that adds it in its own pass.
   at::Tensor product(const at::Tensor& x, const PackedRows& rows) const;
   void add(const std::shared_ptr<Adapter>& adapter);
+  bool is_adapted() const { return !adapters_.empty(); }
 
   at::Tensor weight;  // [outputs, inputs]
   at::Tensor bias;    // may be undefined

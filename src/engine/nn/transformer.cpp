@@ -71,12 +71,15 @@ at::Tensor TransformerLayer::enter(const Block& block, const at::Tensor& x) cons
   return options_.pre_norm ? block.norm->forward(x) : x;
 }
 
-at::Tensor TransformerLayer::leave(const Block& block, const at::Tensor& x, const at::Tensor& inner,
+at::Tensor TransformerLayer::project(const Block& block, const at::Tensor& inner, const PackedRows& rows) const {
+  return options_.pre_norm ? block.output->forward(inner, rows) : block.output->product(inner, rows);
+}
+
+at::Tensor TransformerLayer::leave(const Block& block, const at::Tensor& x, const at::Tensor& projected,
                                    const PackedRows& rows) const {
   const ops::Dropout dropout = block.output_dropout.over(rows, is_training());
-  if (options_.pre_norm)
-    return ops::add_residual(block.output->forward(inner, rows), {.dropout = dropout, .residual = x});
-  return block.norm->forward(block.output->product(inner, rows), {block.output->bias, dropout, x});
+  if (options_.pre_norm) return ops::add_residual(projected, {.dropout = dropout, .residual = x});
+  return block.norm->forward(projected, {block.output->bias, dropout, x});
 }
 
 at::Tensor TransformerLayer::attend(const at::Tensor& x, const Pass& pass, const PackedRows& read_rows) const {
@@ -106,19 +109,27 @@ at::Tensor TransformerLayer::attend_memory(const at::Tensor& x, const Pass& pass
   return ops::attention(cross_attention.input->forward(x, rows, queries()), key_value, options);
 }
 
-at::Tensor TransformerLayer::expand(const at::Tensor& x, const PackedRows& rows) const {
+at::Tensor TransformerLayer::expand_and_project(const at::Tensor& x, const PackedRows& rows) const {
   const Linear& up = *feed_forward.input;
+  const Linear& down = *feed_forward.output;
+  const ops::Dropout dropout = feed_forward.inner_dropout.over(rows, is_training());
+  if (!options_.gated && dropout.rate == 0 && !down.is_adapted())
+    return ops::activated_linear(up.product(x, rows), up.bias, options_.activation, down.weight,
+                                 options_.pre_norm ? down.bias : at::Tensor());
   const at::Tensor inner = options_.gated ? ops::gated_activation(up.forward(x, rows), options_.activation)
                                           : ops::bias_activation(up.product(x, rows), up.bias, options_.activation);
-  return ops::dropout(inner, feed_forward.inner_dropout.over(rows, is_training()));
+  return project(feed_forward, ops::dropout(inner, dropout), rows);
 }
 
 at::Tensor TransformerLayer::forward(const at::Tensor& x, const Pass& pass) const {
   const PackedRows rows = pass.rows.some(pass.read);
-  at::Tensor y = leave(attention, rows_of(x, pass.read), attend(enter(attention, x), pass, rows), rows);
-  if (options_.cross_attention)
-    y = leave(cross_attention, y, attend_memory(enter(cross_attention, y), pass, rows), rows);
-  return leave(feed_forward, y, expand(enter(feed_forward, y), rows), rows);
+  at::Tensor y = project(attention, attend(enter(attention, x), pass, rows), rows);
+  y = leave(attention, rows_of(x, pass.read), y, rows);
+  if (options_.cross_attention) {
+    const at::Tensor recalled = attend_memory(enter(cross_attention, y), pass, rows);
+    y = leave(cross_attention, y, project(cross_attention, recalled, rows), rows);
+  }
+  return leave(feed_forward, y, expand_and_project(enter(feed_forward, y), rows), rows);
 }
 
 Stack::Stack(const StackOptions& options, DropoutSites& sites) {

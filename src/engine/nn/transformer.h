@@ -76,10 +76,12 @@ class TransformerLayer : public torch::nn::Module {
   ops::AttentionOptions attention_options(const Block& block, const PackedRows& queries,
                                           const at::Tensor& key_offsets) const;
   at::Tensor enter(const Block& block, const at::Tensor& x) const;
-  at::Tensor leave(const Block& block, const at::Tensor& x, const at::Tensor& inner, const PackedRows& rows) const;
+  // The block's output layer. Its bias is left to a norm that follows, which adds it in its own pass.
+  at::Tensor project(const Block& block, const at::Tensor& inner, const PackedRows& rows) const;
+  at::Tensor leave(const Block& block, const at::Tensor& x, const at::Tensor& projected, const PackedRows& rows) const;
   at::Tensor attend(const at::Tensor& x, const Pass& pass, const PackedRows& read_rows) const;
   at::Tensor attend_memory(const at::Tensor& x, const Pass& pass, const PackedRows& rows) const;
-  at::Tensor expand(const at::Tensor& x, const PackedRows& rows) const;
+  at::Tensor expand_and_project(const at::Tensor& x, const PackedRows& rows) const;
 
   StackOptions options_;
 };

@@ -6,6 +6,9 @@
 #include "engine/ops/gpu_checks.h"
 #include "engine/ops/kernels.h"
 #include "engine/ops/launch_gpu.h"
+#include "engine/ops/linear.h"
+#include "engine/ops/precision.h"
+#include "engine/ops/product.h"
 
 namespace hone::ops {
 namespace {
@@ -56,6 +59,31 @@ struct FusedActivation : torch::autograd::Function<FusedActivation> {
   }
 };
 
+struct FusedActivatedLinear : torch::autograd::Function<FusedActivatedLinear> {
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& bias, Activation kind,
+                            const at::Tensor& weight, const OptionalTensor& output_bias) {
+    context->save_for_backward({x, bias, weight, or_undefined(output_bias)});
+    save_options(context, kind);
+    return product(bias_activation(x, bias, kind), weight.t(), or_undefined(output_bias));
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& grads) {
+    const variable_list saved = context->get_saved_variables();
+    const at::Tensor& x = saved[0];
+    const GradientSink bias(saved[1]);
+    const GradientSink weight(saved[2]);
+    const GradientSink output_bias(saved[3]);
+    const at::Tensor grad_x = product(grads[0], saved[2]).contiguous();
+    const at::Tensor y = at::empty_like(x);
+    if constexpr (kHaveCpuKernels) {
+      cpu::activation_backward({saved_options<Activation>(context), floats(x), floats(saved[1]), x.size(0), x.size(1)},
+                               floats(grad_x), floats(grad_x), floats(bias.target()), floats(y));
+    }
+    add_parameter_gradients(y, grads[0], weight.target(), output_bias.target());
+    return {grad_x, bias.result(), {}, weight.result(), output_bias.result()};
+  }
+};
+
 struct FusedGate : torch::autograd::Function<FusedGate> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, Activation kind) {
     context->save_for_backward({x});
@@ -93,6 +121,14 @@ at::Tensor bias_activation(const at::Tensor& x, const at::Tensor& bias, Activati
   if (use_cpu_kernel(x) || use_gpu_kernel(GpuKernel::activation, x))
     return FusedActivation::apply(x.contiguous(), bias.contiguous(), kind);
   return twin(x + bias, kind);
+}
+
+at::Tensor activated_linear(const at::Tensor& x, const at::Tensor& bias, Activation kind, const at::Tensor& weight,
+                            const at::Tensor& output_bias) {
+  if (!use_cpu_kernel(x) || precision() != at::kFloat)
+    return linear(bias_activation(x, bias, kind), weight, output_bias);
+  return FusedActivatedLinear::apply(x.contiguous(), bias.defined() ? bias.contiguous() : at::zeros({x.size(-1)}), kind,
+                                     weight, if_defined(output_bias));
 }
 
 at::Tensor gated_activation(const at::Tensor& x, Activation kind) {

@@ -23,7 +23,7 @@ void activation_forward(const ActivationArgs& args, float* y) {
   });
 }
 
-void activation_backward(const ActivationArgs& args, const float* grad_y, float* grad_x, float* grad_bias) {
+void activation_backward(const ActivationArgs& args, const float* grad_y, float* grad_x, float* grad_bias, float* y) {
   const ColumnSums sums(args.rows, args.columns, 1);
   with_function(args.kind, [&]<class Function>(Function) {
     parallel_rows(args.rows, [&](int64_t block, int64_t first, int64_t end) {
@@ -31,9 +31,11 @@ void activation_backward(const ActivationArgs& args, const float* grad_y, float*
       for (int64_t row = first; row < end; ++row) {
         const int64_t at = row * args.columns;
         for_chunks(args.columns, [=, x = args.x, bias = args.bias](auto c) {
-          const Vec grad = c.load(grad_y + at) * Function::at(c.load(x + at) + c.load(bias)).slope;
-          c.store(grad, grad_x + at);
+          const Point point = Function::at(c.load(x + at) + c.load(bias));
+          const Vec grad = c.load(grad_y + at) * point.slope;
           c.add(grad, bias_sum);
+          c.store(grad, grad_x + at);
+          if (y != nullptr) c.store(point.value, y + at);
         });
       }
     });
@@ -81,8 +83,8 @@ HWY_EXPORT(activation_forward);
 void activation_forward(const ActivationArgs& args, float* y) { HWY_DYNAMIC_DISPATCH(activation_forward)(args, y); }
 
 HWY_EXPORT(activation_backward);
-void activation_backward(const ActivationArgs& args, const float* grad_y, float* grad_x, float* grad_bias) {
-  HWY_DYNAMIC_DISPATCH(activation_backward)(args, grad_y, grad_x, grad_bias);
+void activation_backward(const ActivationArgs& args, const float* grad_y, float* grad_x, float* grad_bias, float* y) {
+  HWY_DYNAMIC_DISPATCH(activation_backward)(args, grad_y, grad_x, grad_bias, y);
 }
 
 HWY_EXPORT(gate_forward);

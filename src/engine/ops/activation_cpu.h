@@ -13,8 +13,9 @@ struct ActivationArgs {
 };
 
 void activation_forward(const ActivationArgs& args, float* y);
-// Overwrites grad_x; adds into grad_bias unless it is null.
-void activation_backward(const ActivationArgs& args, const float* grad_y, float* grad_x, float* grad_bias);
+// Overwrites grad_x, which may be grad_y. Adds into grad_bias, and writes forward's result to y, unless they are null.
+void activation_backward(const ActivationArgs& args, const float* grad_y, float* grad_x, float* grad_bias,
+                         float* y = nullptr);
 
 struct GateArgs {
   Activation kind;

@@ -60,15 +60,17 @@ struct Head {
   HWY_INLINE float to_logits(float* row, int64_t query) const {
     const int64_t visible = args.causal ? query + 1 + lead : keys;
     const Vec scale = splat(args.scale);
+    const float* bias = args.bias != nullptr ? args.bias + bias_offset(query) : nullptr;
     Vec largest = splat(kMinusInfinity);
-    for (int64_t j = 0; j < padded_keys; j += kLanes) {
-      const int64_t count = std::clamp<int64_t>(visible - j, 0, kLanes);
-      Vec x = hn::LoadU(kFloats, row + j) * scale;
-      if (args.bias != nullptr && count > 0) x += Chunk<false>{j, count}.load(args.bias + bias_offset(query));
-      if (count < kLanes) x = Chunk<false>{j, count}.valid(x, kMinusInfinity);
-      hn::StoreU(x, kFloats, row + j);
+    for_chunks(visible, [&](auto c) {
+      Vec x = hn::LoadU(kFloats, row + c.at) * scale;
+      if (bias != nullptr) x += c.load(bias);
+      x = c.valid(x, kMinusInfinity);
+      hn::StoreU(x, kFloats, row + c.at);
       largest = hn::Max(largest, x);
-    }
+    });
+    for (int64_t j = divide_up(visible, kLanes) * kLanes, end = padded_keys; j < end; j += kLanes)
+      hn::StoreU(splat(kMinusInfinity), kFloats, row + j);
     return hn::ReduceMax(kFloats, largest);
   }
 
@@ -78,8 +80,9 @@ struct Head {
   int64_t stride;  // of the scores; not a power of two, to spread rows over the cache
 };
 
-// row: dot products in, probabilities after dropout out. Returns the log denominator.
-HWY_INLINE float softmax_row(const Head& head, int64_t query, float* row) {
+// row: dot products in, the softmax's numerators after dropout out. Returns its denominator, which is cheaper to apply
+// to the sum of values.
+HWY_INLINE float softmax_row(const Head& head, int64_t query, float* row, float& log_sum) {
   const float largest = head.to_logits(row, query);
   const RowDropout dropout(head.args.dropout, head.first_query + query, head.index);
   Vec total = splat(0);
@@ -89,11 +92,8 @@ HWY_INLINE float softmax_row(const Head& head, int64_t query, float* row) {
     hn::StoreU(e * dropout.factor(j), kFloats, row + j);
   }
   const float denominator = sum(total);
-  const Vec inverse = splat(1 / denominator);
-  for (int64_t j = 0; j < head.padded_keys; j += kLanes) {
-    hn::StoreU(hn::LoadU(kFloats, row + j) * inverse, kFloats, row + j);
-  }
-  return largest + std::log(denominator);
+  log_sum = largest + std::log(denominator);
+  return denominator;
 }
 
 // row: as in softmax_row. grad: that of the probabilities after dropout in, that of the dot products out.
@@ -134,10 +134,15 @@ void forward_head(const Head& head, const Destination& out, float* log_sums) {
     const int64_t rows = std::min(kQueryBlock, head.queries - from);
     const Head seen = head.for_queries_before(from + rows);
     key_transposed.multiply_padded(head.query_rows(args.query, from, rows), {scores, head.stride}, seen.padded_keys);
+    float inverses[kQueryBlock];
+    for (int64_t i = 0; i < rows; ++i)
+      inverses[i] = 1 / softmax_row(seen, from + i, scores + i * head.stride, log_sums[head.log_sum_offset(from + i)]);
+    const Destination sums = out.offset(head.first_query + from, head.column);
+    value.multiply({scores, rows, seen.keys, head.stride}, sums);
     for (int64_t i = 0; i < rows; ++i) {
-      log_sums[head.log_sum_offset(from + i)] = softmax_row(seen, from + i, scores + i * head.stride);
+      float* row = sums.offset(i, 0).out;
+      for_chunks(head.size, [&](auto c) { c.store(c.load(row) * splat(inverses[i]), row); });
     }
-    value.multiply({scores, rows, seen.keys, head.stride}, out.offset(head.first_query + from, head.column));
   }
 }
 

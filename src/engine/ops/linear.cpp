@@ -3,6 +3,7 @@
 #include "engine/ops/autograd.h"
 #include "engine/ops/kernels.h"
 #include "engine/ops/precision.h"
+#include "engine/ops/product.h"
 
 namespace hone::ops {
 namespace {
@@ -11,13 +12,13 @@ at::Tensor twin(const at::Tensor& x, const at::Tensor& weight, const at::Tensor&
   return bias.defined() ? at::addmm(outputs.of(bias), x, outputs.of(weight).t()) : at::mm(x, outputs.of(weight).t());
 }
 
-// The products are LibTorch's. The gain is that the weight's gradient is accumulated by the product itself.
+// The weight's gradient is accumulated by the product itself.
 struct FusedLinear : torch::autograd::Function<FusedLinear> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
                             const OptionalTensor& bias, Outputs outputs) {
     context->save_for_backward({x, weight, or_undefined(bias)});
     save_options(context, outputs);
-    return twin(x, weight, or_undefined(bias), outputs);
+    return product(x, outputs.of(weight).t(), outputs.of(or_undefined(bias)));
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& grads) {
@@ -27,9 +28,8 @@ struct FusedLinear : torch::autograd::Function<FusedLinear> {
     const at::Tensor& grad_y = grads[0];
     const GradientSink weight(saved[1]);
     const GradientSink bias(saved[2]);
-    if (weight.wanted()) outputs.of(weight.target()).addmm_(grad_y.t(), x);
-    if (bias.wanted()) outputs.of(bias.target()).addmv_(grad_y.t(), at::ones({x.size(0)}, x.options()));
-    const at::Tensor grad_x = x.requires_grad() ? at::mm(grad_y, outputs.of(saved[1])) : at::Tensor();
+    add_parameter_gradients(x, grad_y, outputs.of(weight.target()), outputs.of(bias.target()));
+    const at::Tensor grad_x = x.requires_grad() ? product(grad_y, outputs.of(saved[1])) : at::Tensor();
     return {grad_x, weight.result(), bias.result(), {}};
   }
 };

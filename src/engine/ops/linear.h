@@ -12,7 +12,7 @@ struct Outputs {
   int64_t count;
 
   at::Tensor of(const at::Tensor& parameter) const {
-    return count == parameter.size(0) ? parameter : parameter.narrow(0, first, count);
+    return !parameter.defined() || count == parameter.size(0) ? parameter : parameter.narrow(0, first, count);
   }
 };
 

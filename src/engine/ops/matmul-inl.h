@@ -1,5 +1,5 @@
-// Matrix products small enough for one thread and its cache, as attention needs them by the thousand.
-// A call into BLAS would cost more than such a product does.
+// Matrix products small enough for one thread and its cache. Attention needs them by the thousand, and a call into
+// BLAS would cost more than one does. Large products are made of the same tiles.
 #if defined(HONE_OPS_MATMUL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef HONE_OPS_MATMUL_INL_H
 #undef HONE_OPS_MATMUL_INL_H
@@ -18,13 +18,26 @@ namespace hone::ops::cpu::HWY_NAMESPACE {
 inline constexpr int64_t kTileRows = 6;
 inline constexpr int64_t kPanelWidth = 2 * kLanes;
 
-// Copies a 4 x 4 block, transposing it.
-HWY_INLINE void transpose4(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
-  const hn::Full128<float> d;
-  const auto r0 = hn::LoadU(d, from);
-  const auto r1 = hn::LoadU(d, from + from_stride);
-  const auto r2 = hn::LoadU(d, from + 2 * from_stride);
-  const auto r3 = hn::LoadU(d, from + 3 * from_stride);
+using Strip = hn::CappedTag<float, 8>;
+inline constexpr int64_t kStripWidth = hn::MaxLanes(Strip());
+
+// Four floats of a row, and if they fit, four of the fourth row below it.
+HWY_INLINE hn::Vec<Strip> load_fours(const float* from, [[maybe_unused]] int64_t stride) {
+  const hn::Full128<float> four;
+#if HWY_MAX_BYTES > 16
+  return hn::Combine(Strip(), hn::LoadU(four, from + 4 * stride), hn::LoadU(four, from));
+#else
+  return hn::LoadU(four, from);
+#endif
+}
+
+// Copies a block of kStripWidth x 4, transposing it.
+HWY_INLINE void transpose_strip(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+  const Strip d;
+  const auto r0 = load_fours(from, from_stride);
+  const auto r1 = load_fours(from + from_stride, from_stride);
+  const auto r2 = load_fours(from + 2 * from_stride, from_stride);
+  const auto r3 = load_fours(from + 3 * from_stride, from_stride);
   const auto low02 = hn::InterleaveLower(d, r0, r2);
   const auto low13 = hn::InterleaveLower(d, r1, r3);
   const auto high02 = hn::InterleaveUpper(d, r0, r2);
@@ -38,6 +51,11 @@ HWY_INLINE void transpose4(const float* from, int64_t from_stride, float* to, in
 // b: [k, at most kPanelWidth] -> panel: [k, kPanelWidth], padded with zeros.
 inline void pack_panel(const Matrix b, float* HWY_RESTRICT panel) {
   if (b.columns < kPanelWidth) std::fill_n(panel, b.rows * kPanelWidth, 0.0F);
+  if (b.column_stride == 1 && b.columns == kPanelWidth) {
+    for (int64_t k = 0; k < b.rows; ++k)
+      hwy::CopyBytes<kPanelWidth * sizeof(float)>(b.at(k, 0), panel + k * kPanelWidth);
+    return;
+  }
   if (b.column_stride == 1) {
     for (int64_t k = 0; k < b.rows; ++k) {
       for_chunks(b.columns, [&](auto c) { c.store(c.load(b.at(k, 0)), panel + k * kPanelWidth); });
@@ -45,58 +63,83 @@ inline void pack_panel(const Matrix b, float* HWY_RESTRICT panel) {
     return;
   }
   const int64_t whole_rows = b.rows / 4 * 4;
-  const int64_t whole_columns = b.columns / 4 * 4;
-  for (int64_t j = 0; j < whole_columns; j += 4) {
+  const bool has_strips = b.columns >= kStripWidth;
+  for (int64_t first = 0; has_strips && first < b.columns; first += kStripWidth) {
+    const int64_t j = std::min(first, b.columns - kStripWidth);  // the last may overlap the one before
     for (int64_t k = 0; k < whole_rows; k += 4) {
-      transpose4(b.at(k, j), b.column_stride, panel + k * kPanelWidth + j, kPanelWidth);
+      transpose_strip(b.at(k, j), b.column_stride, panel + k * kPanelWidth + j, kPanelWidth);
     }
   }
   for (int64_t j = 0; j < b.columns; ++j) {
-    for (int64_t k = j < whole_columns ? whole_rows : 0; k < b.rows; ++k) panel[k * kPanelWidth + j] = *b.at(k, j);
+    for (int64_t k = has_strips ? whole_rows : 0; k < b.rows; ++k) panel[k * kPanelWidth + j] = *b.at(k, j);
   }
 }
 
+// The sums of kRows rows by a panel's width, which stay in registers.
 template <int64_t kRows>
-HWY_INLINE void multiply_rows(const Matrix& a, const float* panel, int64_t width, const Destination& c) {
-  Vec sums[kRows][2];
-  for (int64_t i = 0; i < kRows; ++i) sums[i][0] = sums[i][1] = splat(0);
-  const float* column = a.data;
-  HWY_UNROLL(4)
-  for (int64_t k = a.columns; k > 0; --k, column += a.column_stride, panel += kPanelWidth) {
-    const Vec left = hn::LoadU(kFloats, panel);
-    const Vec right = hn::LoadU(kFloats, panel + kLanes);
-    for (int64_t i = 0; i < kRows; ++i) {
-      const Vec x = splat(column[i * a.row_stride]);
-      sums[i][0] = hn::MulAdd(x, left, sums[i][0]);
-      sums[i][1] = hn::MulAdd(x, right, sums[i][1]);
+class Tile {
+ public:
+  HWY_INLINE Tile() {
+    for (int64_t i = 0; i < kRows; ++i) sums_[i][0] = sums_[i][1] = splat(0);
+  }
+
+  // Adds the product of a's columns and the panel's rows from `first` up to `end`.
+  HWY_INLINE void multiply(const Matrix& a, const float* panel, int64_t first, int64_t end) {
+    const float* column = a.at(0, first);
+    panel += first * kPanelWidth;
+    HWY_UNROLL(4)
+    for (int64_t k = end - first; k > 0; --k, column += a.column_stride, panel += kPanelWidth) {
+      const Vec left = hn::LoadU(kFloats, panel);
+      const Vec right = hn::LoadU(kFloats, panel + kLanes);
+      for (int64_t i = 0; i < kRows; ++i) {
+        const Vec x = splat(column[i * a.row_stride]);
+        sums_[i][0] = hn::MulAdd(x, left, sums_[i][0]);
+        sums_[i][1] = hn::MulAdd(x, right, sums_[i][1]);
+      }
     }
   }
-  const auto write = [&, c](auto chunk, int half) {
+
+  // Writes `width` columns, with `bias` added unless it is null or c accumulates.
+  HWY_INLINE void write(int64_t width, const Destination c, const float* bias = nullptr) {
+    if (width == kPanelWidth) {
+      write(Chunk<true>{0, kLanes}, Chunk<true>{kLanes, kLanes}, c, bias);
+    } else {
+      const int64_t left = std::min(width, kLanes);
+      write(Chunk<false>{0, left}, Chunk<false>{left, width - left}, c, bias);
+    }
+  }
+
+ private:
+  // All loads come before the first store, which they would otherwise wait for.
+  template <bool kWhole>
+  HWY_INLINE void write(Chunk<kWhole> left, Chunk<kWhole> right, const Destination c, const float* bias) {
+    if (const float* addend = c.accumulate ? c.out : bias) {
+      HWY_UNROLL(6)
+      for (int64_t i = 0; i < kRows; ++i, addend += c.accumulate ? c.stride : 0) {
+        sums_[i][0] += left.load(addend);
+        sums_[i][1] += right.load(addend);
+      }
+    }
     HWY_UNROLL(6)
     for (int64_t i = 0; i < kRows; ++i) {
-      const Vec addend = c.accumulate ? chunk.load(c.out + i * c.stride) : splat(0);
-      chunk.store(sums[i][half] + addend, c.out + i * c.stride);
+      left.store(sums_[i][0], c.out + i * c.stride);
+      right.store(sums_[i][1], c.out + i * c.stride);
     }
-  };
-  if (width == kPanelWidth) {
-    [[clang::always_inline]] write(Chunk<true>{0, kLanes}, 0);
-    [[clang::always_inline]] write(Chunk<true>{kLanes, kLanes}, 1);
-  } else {
-    [[clang::always_inline]] write(Chunk<false>{0, std::min(width, kLanes)}, 0);
-    if (width > kLanes) [[clang::always_inline]]
-      write(Chunk<false>{kLanes, width - kLanes}, 1);
   }
-}
 
-// a: [at most kTileRows, k], times a packed panel of which `width` columns count.
-HWY_INLINE void multiply_tile(const Matrix& a, const float* panel, int64_t width, const Destination& c) {
-  switch (a.rows) {
-    case 1: return multiply_rows<1>(a, panel, width, c);
-    case 2: return multiply_rows<2>(a, panel, width, c);
-    case 3: return multiply_rows<3>(a, panel, width, c);
-    case 4: return multiply_rows<4>(a, panel, width, c);
-    case 5: return multiply_rows<5>(a, panel, width, c);
-    default: return multiply_rows<kTileRows>(a, panel, width, c);
+  Vec sums_[kRows][2];
+};
+
+// Calls body(tile) with a tile of zeros that has that many rows, at most kTileRows.
+template <class Body>
+HWY_INLINE void with_tile(int64_t rows, const Body& body) {
+  [[clang::always_inline]] switch (rows) {
+    case 1: return body(Tile<1>());
+    case 2: return body(Tile<2>());
+    case 3: return body(Tile<3>());
+    case 4: return body(Tile<4>());
+    case 5: return body(Tile<5>());
+    default: return body(Tile<kTileRows>());
   }
 }
 
@@ -112,6 +155,8 @@ class PackedMatrix {
     }
   }
 
+  const float* panel(int64_t first_column) const { return panels_ + first_column * rows_; }
+
   // c = a times this matrix, or times its first rows if a has fewer columns.
   void multiply(const Matrix& a, const Destination& c) const { multiply(a, c, columns_); }
 
@@ -122,8 +167,10 @@ class PackedMatrix {
   HWY_NOINLINE void multiply(const Matrix a, const Destination c, int64_t columns) const {
     for (int64_t j = 0; j < columns; j += kPanelWidth) {
       for (int64_t i = 0; i < a.rows; i += kTileRows) {
-        multiply_tile(a.block(i, 0, std::min(kTileRows, a.rows - i), a.columns), panels_ + j * rows_,
-                      std::min(kPanelWidth, columns - j), c.offset(i, j));
+        with_tile(a.rows - i, [&](auto tile) {
+          tile.multiply(a.block(i, 0, kTileRows, a.columns), panel(j), 0, a.columns);
+          tile.write(std::min(kPanelWidth, columns - j), c.offset(i, j));
+        });
       }
     }
   }

@@ -8,6 +8,7 @@
 #include "engine/ops/launch_gpu.h"
 #include "engine/ops/linear.h"
 #include "engine/ops/precision.h"
+#include "engine/ops/product.h"
 #include "engine/ops/softmax_cpu.h"
 #include "engine/ops/softmax_gpu.h"
 
@@ -67,12 +68,10 @@ struct FusedVocabularyLoss : torch::autograd::Function<FusedVocabularyLoss> {
     const GradientSink grad_bias(or_undefined(bias));
     const at::Tensor factor = weight.to(x.scalar_type());
     const at::Tensor losses = run(x, {factor, or_undefined(bias)}, options, [&](int64_t first, const at::Tensor& grad) {
-      at::Tensor into = grad_x.narrow(0, first, grad.size(0));
       const at::Tensor rows = x.narrow(0, first, grad.size(0));
-      at::mm_out(into, grad, factor);
+      grad_x.narrow(0, first, grad.size(0)).copy_(product(grad, factor));
       if (x.scalar_type() == at::kFloat) {
-        if (grad_weight.wanted()) grad_weight.target().addmm_(grad.t(), rows);
-        if (grad_bias.wanted()) grad_bias.target().addmv_(grad.t(), at::ones({grad.size(0)}, x.options()));
+        add_parameter_gradients(rows, grad, grad_weight.target(), grad_bias.target());
       } else {
         if (grad_weight.wanted()) grad_weight.add(at::mm(grad.t(), rows));
         if (grad_bias.wanted()) grad_bias.add(grad.sum(0, /*keepdim=*/false, at::kFloat));

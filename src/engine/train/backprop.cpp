@@ -7,6 +7,7 @@
 
 #include "core/base/log.h"
 #include "engine/ops/precision.h"
+#include "engine/ops/product.h"
 #include "engine/train/fault.h"
 #include "engine/train/privacy.h"
 #include "engine/train/rounding.h"
@@ -46,12 +47,14 @@ void Backprop::compute(Step& step) {
   std::vector<at::Tensor> saved_buffers(buffers.size());
   std::ranges::transform(buffers, saved_buffers.begin(),
                          [](const at::Tensor& b) { return b.defined() ? b.detach().clone() : b; });
+  const double earlier_products = ops::product_seconds();
   for (;; start_over(buffers, saved_buffers)) {
     const bool has_fit = try_passes(step);
     complete_gradients(step);
     if (!agree(step, has_fit)) continue;
     if (step.is_finite() || !shrink_loss_scale(step)) break;
   }
+  timeline_.count("product", ops::product_seconds() - earlier_products);
   if (loss_scale_.is_dynamic()) step.figures["loss_scale"] = loss_scale_.value();
   loss_scale_.count_clean_step();
   if (!step.is_finite()) fault_ = find_fault(step);

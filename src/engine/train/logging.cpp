@@ -96,6 +96,7 @@ void Statistics::after_step(const Step& step) {
   if (record_.empty()) return;
   for (const char* phase : {"data", "forward", "backward", "exchange", "update"})
     record_[fmt::format("{}_seconds", phase)] = rounded(timeline_.seconds(phase));
+  if (const double seconds = timeline_.seconds("product"); seconds > 0) record_["product_seconds"] = rounded(seconds);
   const MemoryUse memory = memory_use();
   record_["memory_bytes"] = memory.resident;
   record_["peak_memory_bytes"] = memory.peak;

@@ -23,6 +23,11 @@ void Timeline::begin_step(int64_t step) {
   if (trace_.is_open()) trace_.flush();
 }
 
+void Timeline::count(const char* name, double seconds) {
+  const std::scoped_lock lock(mutex_);
+  seconds_[name] += seconds;
+}
+
 double Timeline::seconds(std::string_view name) const {
   const std::scoped_lock lock(mutex_);
   const auto found = seconds_.find(name);

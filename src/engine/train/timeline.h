@@ -35,7 +35,8 @@ class Timeline {
 
   void trace_to(const std::filesystem::path& file);
   void begin_step(int64_t step);
-  double seconds(std::string_view name) const;  // of the present step
+  void count(const char* name, double seconds);  // time that is too scattered for the trace
+  double seconds(std::string_view name) const;   // of the present step
 
  private:
   void add(const char* name, bool in_background, double began);
