@@ -1,4 +1,4 @@
-"""Usage: `python -m bench [speed|processes|prepare|checkpoint|server|ui|search|reporting|accuracy]`.
+"""Usage: `python -m bench [BENCHMARK]`; --help lists them.
 
 HONE_BIN names the hone executable and HONE_TEST_DATA the folder of public data sets, such as sst2/.
 For `server`, HONE_MLFLOW names the mlflow executable.
@@ -12,8 +12,20 @@ import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from bench import accuracy, checkpoint, prepare, processes, reporting, search, server, speed, ui
-from bench.contenders import CONTENDERS
+from bench import (
+    accuracy,
+    checkpoint,
+    growth,
+    predict,
+    prepare,
+    processes,
+    reporting,
+    search,
+    server,
+    speed,
+    ui,
+)
+from bench.contenders import CONTENDERS, TRAINER
 from bench.environment import BenchError, SetupError, usable_cores
 from bench.workloads import WORKLOADS
 
@@ -42,6 +54,20 @@ def add_selection(parser: argparse.ArgumentParser, flag: str, names: Collection[
     )
 
 
+def add_counts(parser: argparse.ArgumentParser, *counts: tuple[str, int, int, str]) -> None:
+    """Each is a flag, its least value, its default and its meaning."""
+    for flag, least, default, meaning in counts:
+        parser.add_argument(
+            flag, type=at_least(least), default=default, help=f"{meaning} (default: {default})"
+        )
+
+
+def writable(text: str) -> Path:
+    if Path(text).is_dir() or not os.access(Path(text).parent, os.W_OK):
+        raise argparse.ArgumentTypeError(f"cannot write {text}; name a file in a folder that exists")
+    return Path(text)
+
+
 def seeds(text: str) -> list[int]:
     return [at_least(0)(seed) for seed in text.split(",")]
 
@@ -49,18 +75,29 @@ def seeds(text: str) -> list[int]:
 def parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description="Hone's benchmarks.")
     commands = parser.add_subparsers(dest="command", required=True)
+    rounds = ("--rounds", 1, 3, "runs of each contender")
+    threads = ("--threads", 1, usable_cores(), "of each contender")
 
     command = commands.add_parser("speed", help="time Hone against the Hugging Face Trainer (the default)")
     add_selection(command, "--rows", WORKLOADS)
     add_selection(command, "--contenders", CONTENDERS)
-    command.add_argument("--rounds", type=at_least(1), default=3, help="runs of each contender (default: 3)")
+    add_counts(command, rounds)
     command.add_argument("--steps", type=at_least(2), help="steps a run, with warm-up (default: by row)")
-    command.add_argument("--threads", type=at_least(1), default=usable_cores(), help="(default: all cores)")
-    command.add_argument("--json", type=Path, metavar="FILE", help="also write every measurement to FILE")
+    add_counts(command, threads)
+    command.add_argument("--json", type=writable, metavar="FILE", help="also write every measurement to FILE")
+    command.add_argument("--chart", type=writable, metavar="FILE", help="also draw the speeds, in SVG")
+
+    command = commands.add_parser("predict", help="time hone predict against ONNX Runtime")
+    add_selection(command, "--rows", predict.ROWS)
+    add_counts(command, rounds, threads)
+
+    command = commands.add_parser("growth", help="check that time per token and memory stay flat")
+    add_selection(command, "--parts", ["time", "memory"])
+    add_counts(command, rounds, ("--steps", 100, 10_000, "of the run whose memory is watched"), threads)
 
     command = commands.add_parser("processes", help="time two processes against one, and the Trainer's DDP")
     add_selection(command, "--contenders", processes.CONTENDERS)
-    command.add_argument("--rounds", type=at_least(1), default=3, help="runs of each contender (default: 3)")
+    add_counts(command, rounds)
     command.add_argument(
         "--steps", type=at_least(2), default=22, help="steps of two processes, with warm-up (default: 22)"
     )
@@ -69,11 +106,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
     command.add_argument(
         "--rows", type=at_least(100), default=1_000_000, help="Hone also gets 10x as many (default: 1000000)"
     )
-    command.add_argument("--rounds", type=at_least(1), default=3, help="runs of each contender (default: 3)")
+    add_counts(command, rounds)
 
     command = commands.add_parser("checkpoint", help="time the pause of a save against a copy in memory")
     add_selection(command, "--models", checkpoint.MODELS)
-    command.add_argument("--threads", type=at_least(1), default=usable_cores(), help="(default: all cores)")
+    add_counts(command, threads)
     command.add_argument(
         "--spacing", type=at_least(1), default=1, help="multiplies the time between saves, for a slow disk"
     )
@@ -81,27 +118,23 @@ def parse(argv: list[str]) -> argparse.Namespace:
     command = commands.add_parser(
         "server", help="time the server's start and queries, and metrics against MLflow"
     )
-    for flag, least, default, meaning in [
+    add_counts(
+        command,
         ("--trials", 10, 10_000, "in the large home"),
         ("--points", 1000, 10_000_000, "in the large home"),
         ("--requests", 1, 500, "of one step's metrics, in a round"),
         ("--batches", 1, 20, "of 1,000 points, in a round"),
         ("--rounds", 1, 5, "runs of each measurement"),
-    ]:
-        command.add_argument(
-            flag, type=at_least(least), default=default, help=f"{meaning} (default: {default})"
-        )
+    )
 
     command = commands.add_parser("ui", help="time the web UI's pages with many trials and long curves")
-    for flag, least, default, meaning in [
+    add_counts(
+        command,
         ("--trials", 10, 10_000, "of the large experiment"),
         ("--curves", 2, 50, "long ones, of which a chart shows up to 200"),
         ("--points", 1000, 100_000, "of each long curve"),
         ("--rounds", 1, 5, "openings of each page"),
-    ]:
-        command.add_argument(
-            flag, type=at_least(least), default=default, help=f"{meaning} (default: {default})"
-        )
+    )
 
     command = commands.add_parser("search", help="time hone sweep against Optuna with the Trainer")
     command.add_argument(
@@ -126,12 +159,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help")):
         argv = ["speed", *argv]
     args = parser.parse_args(argv)
-    if (
-        args.command == "speed"
-        and args.json
-        and (args.json.is_dir() or not os.access(args.json.parent, os.W_OK))
-    ):
-        parser.error(f"--json: cannot write {args.json}; name a file in a folder that exists")
+    if args.command == "speed" and args.chart and TRAINER not in args.contenders:
+        parser.error(f"--chart needs the contender {TRAINER}, which the others are measured against")
     return args
 
 
@@ -142,6 +171,10 @@ def main(argv: list[str]) -> int:
             return 0 if accuracy.run(args.sets, args.seeds) else 1
         if args.command == "prepare":
             prepare.run(args.rows, args.rounds)
+        elif args.command == "predict":
+            predict.run(args.rows, args.rounds, args.threads)
+        elif args.command == "growth":
+            growth.run(args.parts, args.rounds, args.steps, args.threads)
         elif args.command == "processes":
             processes.run(args.contenders, args.rounds, args.steps)
         elif args.command == "checkpoint":
@@ -155,7 +188,9 @@ def main(argv: list[str]) -> int:
         elif args.command == "reporting":
             reporting.run(args.calls, args.rounds)
         else:
-            speed.run(args.rows, args.contenders, args.rounds, args.steps, args.threads, args.json)
+            speed.run(
+                args.rows, args.contenders, args.rounds, args.steps, args.threads, args.json, args.chart
+            )
         return 0
     except BenchError as error:
         print(f"bench: {error}", file=sys.stderr)

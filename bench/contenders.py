@@ -3,13 +3,23 @@
 import sys
 from pathlib import Path
 
-from bench.environment import hone_binary
+from bench.environment import hone_binary, processor_has
 from bench.workloads import LEARNING_RATE, WEIGHT_DECAY, Workload
 
 HONE = "hone"
 TRAINER = "trainer"
 GROUPED = "trainer-grouped"
-CONTENDERS = (HONE, TRAINER, GROUPED)
+# All but the default Trainer replay the file, which is in the batches that the grouped sampler formed
+# (see bench.subset).
+PEERS = {
+    TRAINER: ["bench.peer", "--sampler=random"],
+    GROUPED: ["bench.peer", "--sampler=sequential"],
+    "trainer-compiled": ["bench.peer", "--sampler=sequential", "--compile"],
+    "loop": ["bench.peer_loop", "--sampler=sequential"],
+}
+if processor_has("avx512_bf16") or processor_has("amx_bf16"):
+    PEERS["trainer-bf16"] = ["bench.peer", "--sampler=sequential", "--bf16"]
+CONTENDERS = (HONE, *PEERS)
 
 
 def command(
@@ -34,17 +44,14 @@ def command(
             f"trainer.weight_decay={WEIGHT_DECAY}",
             f"seed={seed}",
         ]
-    # The file is already in the batches that the grouped sampler formed (see bench.subset).
-    sampler = "sequential" if contender == GROUPED else "random"
     return [
         sys.executable,
         "-m",
-        "bench.peer",
+        *PEERS[contender],
         str(data),
         f"--task={workload.task.name}",
         f"--model={workload.model}",
         f"--output={output}",
-        f"--sampler={sampler}",
         f"--batch-size={workload.batch_size}",
         f"--max-length={workload.max_length}",
         f"--steps={workload.steps}",

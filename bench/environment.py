@@ -55,6 +55,16 @@ def cpu_model() -> str:
     return platform.machine()
 
 
+def processor_has(flag: str) -> bool:
+    return flag in Path("/proc/cpuinfo").read_text().split()
+
+
+def in_turn[T](contenders: list[T], round_number: int) -> list[T]:
+    """Each round, counted from 1, starts with another."""
+    first = (round_number - 1) % len(contenders)
+    return contenders[first:] + contenders[:first]
+
+
 def versions(
     with_hone: bool, packages: Iterable[str] = ("transformers", "accelerate", "torch")
 ) -> dict[str, str]:
@@ -68,3 +78,7 @@ def versions(
         except metadata.PackageNotFoundError:
             raise SetupError(f"{package} is not installed for {sys.executable}. Use ./dev bench.") from None
     return found | {"python": platform.python_version()}
+
+
+def footnote(threads: int, found: dict[str, str]) -> str:
+    return f"- {cpu_model()}; threads: {threads}; {', '.join(map(' '.join, found.items()))}."

@@ -1,16 +1,17 @@
 """Runs any contender as a fresh process, checks its records, and only then takes figures from them."""
 
-import json
 import math
 import os
 import shlex
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
+from bench.corpora import read_records
 from bench.environment import BenchError
 
 POLL_SECONDS = 0.01
@@ -24,6 +25,7 @@ class Step:
     tokens: int
     padded_tokens: int
     seconds: float  # from the start of the first step to the end of this one
+    compiled: bool  # it included compiling, and is not timed
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Measurement:
     rank_peak_bytes: list[int]
     first_step_seconds: float  # from the start of the process until the first record appears
     steps: list[Step]
+
+    @property
+    def start_up_seconds(self) -> float:
+        """Until the first step begins."""
+        return self.first_step_seconds - self.steps[0].seconds
 
 
 def has_record(path: Path) -> bool:
@@ -69,15 +76,17 @@ def watch_ranks(launcher: int) -> list[int]:
     return list(peaks.values())
 
 
-def execute(command: list[str], metrics: Path, scratch: Path, processes: int) -> tuple[float, list[int]]:
+def execute(
+    command: list[str], metrics: Path, scratch: Path, processes: int, stdout: Path | None = None
+) -> tuple[float, list[int]]:
     """Returns the seconds until the first record, and the peak resident bytes of each rank."""
     # Offline, on the CPU, and with no tokens cached by an earlier round.
     overrides = {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": "", "HONE_CACHE": str(scratch / "cache")}
     log = scratch / "log.txt"
-    with log.open("wb") as file:
+    with log.open("wb") as file, stdout.open("wb") if stdout else nullcontext(file) as printed:
         start = time.perf_counter()
         process = subprocess.Popen(
-            command, env=os.environ | overrides, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+            command, env=os.environ | overrides, stdin=subprocess.DEVNULL, stdout=printed, stderr=file
         )
     try:
         while not has_record(metrics) and not has_ended(process.pid):
@@ -103,7 +112,7 @@ def execute(command: list[str], metrics: Path, scratch: Path, processes: int) ->
 
 def read_steps(metrics: Path) -> list[Step]:
     try:
-        records = [json.loads(line) for line in metrics.read_text().splitlines()]
+        records = read_records(metrics)
         return [
             Step(
                 step=record["step"],
@@ -111,6 +120,7 @@ def read_steps(metrics: Path) -> list[Step]:
                 tokens=record["tokens"],
                 padded_tokens=record.get("padded_tokens", record["tokens"]),
                 seconds=record["seconds"],
+                compiled=record.get("compiled", False),
             )
             for record in records
             if "tokens" in record
@@ -119,7 +129,7 @@ def read_steps(metrics: Path) -> list[Step]:
         raise BenchError(f"cannot read {metrics.name}: {error!r}") from None
 
 
-def check(steps: list[Step], expected_steps: int, expected_tokens: int) -> None:
+def check(steps: list[Step], expected_steps: int, expected_tokens: int | None) -> None:
     numbers = [step.step for step in steps]
     if numbers != list(range(1, expected_steps + 1)):
         raise BenchError(f"expected a record for each of {expected_steps} steps, but got steps {numbers}")
@@ -127,23 +137,25 @@ def check(steps: list[Step], expected_steps: int, expected_tokens: int) -> None:
         if not math.isfinite(step.loss):
             raise BenchError(f"the loss of step {step.step} is {step.loss}")
     tokens = sum(step.tokens for step in steps)
-    if tokens != expected_tokens:
+    if expected_tokens not in (None, tokens):
         raise BenchError(f"trained on {tokens} tokens, but the data of every contender has {expected_tokens}")
 
 
 def measure(
-    command: list[str], output: Path, *, steps: int, warmup_steps: int, tokens: int, processes: int = 1
+    command: list[str], output: Path, *, steps: int, warmup_steps: int, tokens: int | None, processes: int = 1
 ) -> Measurement:
     """`command` must train `steps` steps on `tokens` tokens into `output`. Its parent is scratch space."""
     metrics = output / "metrics.jsonl"
     first_step_seconds, peaks = execute(command, metrics, output.parent, processes)
     records = read_steps(metrics)
     check(records, steps, tokens)
-    timed = records[warmup_steps:]
-    timed_tokens = sum(step.tokens for step in timed)
+    timed = [(before, step) for before, step in pairwise(records[warmup_steps - 1 :]) if not step.compiled]
+    if not timed:
+        raise BenchError("every step included compiling. Raise --steps.")
+    timed_tokens = sum(step.tokens for _, step in timed)
     return Measurement(
-        tokens_per_second=timed_tokens / (timed[-1].seconds - records[warmup_steps - 1].seconds),
-        padding=sum(step.padded_tokens for step in timed) / timed_tokens,
+        tokens_per_second=timed_tokens / sum(step.seconds - before.seconds for before, step in timed),
+        padding=sum(step.padded_tokens for _, step in timed) / timed_tokens,
         peak_bytes=max(peaks),
         rank_peak_bytes=peaks,
         first_step_seconds=first_step_seconds,

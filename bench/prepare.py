@@ -26,7 +26,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from bench import corpora, environment, markdown, probes
-from bench.environment import BenchError, progress
+from bench.environment import BenchError, in_turn, progress
 from bench.results import spread
 from bench.workloads import MINILM
 
@@ -170,7 +170,7 @@ def run(rows: int, rounds: int) -> None:
     cores = environment.usable_cores()
     versions = environment.versions(with_hone=True, packages=("datasets", "transformers", "tokenizers"))
     progress("Getting the tokenizer and writing the rows")
-    probes.in_subprocess(probes.fetch_tokenizer, MINILM)
+    probes.in_subprocess(probes.fetch, [MINILM], with_weights=False)
     timings: dict[str, list[Timing]] = {name: [] for name in [*CONTENDERS, LARGE]}
 
     with TemporaryDirectory(prefix="hone-bench-") as folder:
@@ -180,8 +180,7 @@ def run(rows: int, rounds: int) -> None:
         progress(f"Hone and datasets both count {tokens:,} tokens")
         large = corpora.write_csv(Path(folder, "large.csv"), recombined(SCALE * rows))
         for number in range(rounds):
-            first = number % len(CONTENDERS)
-            for name in [*CONTENDERS[first:], *CONTENDERS[:first], LARGE]:
+            for name in [*in_turn(CONTENDERS, number + 1), LARGE]:
                 os.sync()  # or this run would share the machine with the last one's writes
                 if name == LARGE:
                     timing = measure(name, large, cores, SCALE * rows)

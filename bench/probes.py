@@ -57,15 +57,17 @@ def copy_seconds(size: int, threads: int) -> tuple[list[float], list[float]]:
     return fresh, warm
 
 
-def fetch_tokenizer(model: str) -> None:
+def fetch(models: list[str], with_weights: bool = True) -> None:
     """So that contenders can run offline."""
     from huggingface_hub import hf_hub_download
 
-    try:
-        for name in ("config.json", "tokenizer.json", "tokenizer_config.json"):
-            hf_hub_download(model, name)
-    except OSError as error:
-        raise SetupError(f"cannot get {model}: {error}") from None
+    names = ["config.json", "tokenizer.json", "tokenizer_config.json"] + ["model.safetensors"] * with_weights
+    for model in models:
+        try:
+            for name in names:
+                hf_hub_download(model, name)
+        except OSError as error:
+            raise SetupError(f"cannot get {model}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -89,20 +91,14 @@ def shape_of(config: Any, classes: int | None) -> Transformer:
 def survey(workloads: list[Workload], seed: int) -> list[Survey]:
     """Also downloads the models, so that contenders can run offline."""
     import torch
-    from huggingface_hub import hf_hub_download
     from transformers import AutoConfig, AutoTokenizer
     from transformers.trainer_pt_utils import LengthGroupedSampler
 
     surveys = []
     for workload in workloads:
-        try:
-            for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
-                hf_hub_download(workload.model, name)
-            config = AutoConfig.from_pretrained(workload.model)
-            tokenizer = AutoTokenizer.from_pretrained(workload.model)
-        except OSError as error:
-            raise SetupError(f"cannot get {workload.model}: {error}") from None
-
+        fetch([workload.model])
+        config = AutoConfig.from_pretrained(workload.model)
+        tokenizer = AutoTokenizer.from_pretrained(workload.model)
         task = workload.task
         records = task.fit(tokenizer, workload.corpus(), workload.max_length)
         encoded = task.encode(tokenizer, records, workload.max_length)

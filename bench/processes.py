@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from bench import contenders, corpora, environment, markdown, probes, subset
 from bench.contenders import HONE, TRAINER
-from bench.environment import BenchError, SetupError, progress
+from bench.environment import BenchError, SetupError, in_turn, progress
 from bench.measure import Measurement, measure
 from bench.results import spread
 from bench.speed import SUBSET_SEED
@@ -67,9 +67,8 @@ def write_subset(batches: int, data: Path) -> int:
 
 def run_round(number: int, names: list[str], workload: Workload, data: Path, tokens: int) -> Round:
     """`workload` has the steps of PROCESSES processes."""
-    first = (number - 1) % len(names)
     runs = {}
-    for name in names[first:] + names[:first]:
+    for name in in_turn(names, number):
         contender, label = CONTENDERS[name], f"round {number}, {name}"
         turns = PROCESSES // contender.processes
         own = replace(workload, steps=workload.steps * turns)

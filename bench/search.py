@@ -66,7 +66,7 @@ def fetch_model() -> None:
     """So that contenders can run offline. Call it through `probes.in_subprocess`."""
     from huggingface_hub import hf_hub_download
 
-    probes.fetch_tokenizer(MINILM)
+    probes.fetch([MINILM], with_weights=False)
     try:
         hf_hub_download(MINILM, "model.safetensors")
     except OSError as error:

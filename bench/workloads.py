@@ -15,9 +15,14 @@ LEARNING_RATE = 2e-5
 WEIGHT_DECAY = 0.01
 CLIP_NORM = 1.0  # Hone's default
 
+# Hone's targets on every row.
+MOST_MEMORY = 0.5  # of the default Trainer's peak
+MOST_START_UP_SECONDS = 2.0
+
 
 @dataclass(frozen=True)
 class Workload:
+    title: str
     model: str
     corpus: Callable[[], list[corpora.Record]]
     batch_size: int
@@ -25,7 +30,7 @@ class Workload:
     steps: int  # with warm-up; a round of a row takes about a minute at 150 GFLOP/s
     target: float  # Hone's least speed, as a multiple of the default Trainer's
     task: tasks.Task = tasks.CLASSIFICATION
-    memory_target: float = 1.0  # the share of that Trainer's peak memory that Hone's must be below
+    least_share: float = 0.0  # of the limit, for Hone
 
     @property
     def warmup_steps(self) -> int:
@@ -38,20 +43,22 @@ BANKING77 = partial(corpora.as_records, corpora.banking77)
 IMDB = partial(corpora.as_records, corpora.imdb)
 
 WORKLOADS = {
-    "minilm-sst2": Workload(MINILM, SST2, 32, 128, steps=22, target=3.0),
-    "minilm-banking77": Workload(MINILM, BANKING77, 32, 128, steps=22, target=3.0),
-    "distilbert-sst2": Workload(DISTILBERT, SST2, 32, 128, steps=10, target=3.0),
-    "minilm-imdb": Workload(MINILM, IMDB, 16, 256, steps=5, target=1.8),
-    "distilbert-imdb": Workload(DISTILBERT, IMDB, 16, 256, steps=3, target=1.8),
-    "ner": Workload(MINILM, corpora.wnut17, 32, 128, steps=12, target=1.5, task=tasks.NER),
-    "t5": Workload(T5, corpora.e2e, 16, 128, steps=5, target=1.5, task=tasks.SEQ2SEQ),
+    "minilm-sst2": Workload("MiniLM-L6, SST-2", MINILM, SST2, 32, 128, 22, target=3.0, least_share=0.8),
+    "minilm-banking77": Workload(
+        "MiniLM-L6, Banking77", MINILM, BANKING77, 32, 128, 22, target=3.0, least_share=0.8
+    ),
+    "distilbert-sst2": Workload(
+        "DistilBERT, SST-2", DISTILBERT, SST2, 32, 128, 10, target=3.0, least_share=0.8
+    ),
+    "minilm-imdb": Workload("MiniLM-L6, IMDB", MINILM, IMDB, 16, 256, 5, target=1.8, least_share=0.85),
+    "distilbert-imdb": Workload(
+        "DistilBERT, IMDB", DISTILBERT, IMDB, 16, 256, 3, target=1.8, least_share=0.85
+    ),
+    "ner": Workload("MiniLM-L6, WNUT 2017", MINILM, corpora.wnut17, 32, 128, 12, 1.5, tasks.NER),
+    "t5": Workload("t5-small, E2E", T5, corpora.e2e, 16, 128, 5, 1.5, tasks.SEQ2SEQ),
     "masked-lm": Workload(
-        DISTILBERT, corpora.wikitext2, 16, 128, steps=3, target=1.5, task=tasks.MASKED_LM, memory_target=0.5
+        "DistilBERT, WikiText-2", DISTILBERT, corpora.wikitext2, 16, 128, 3, 1.5, tasks.MASKED_LM
     ),
-    "gpt2": Workload(
-        GPT2, corpora.wikitext2, 8, 128, steps=4, target=1.5, task=tasks.CAUSAL_LM, memory_target=0.5
-    ),
-    "gpt2-256": Workload(
-        GPT2, corpora.wikitext2, 8, 256, steps=3, target=1.5, task=tasks.CAUSAL_LM, memory_target=0.5
-    ),
+    "gpt2": Workload("distilgpt2, 128 tokens", GPT2, corpora.wikitext2, 8, 128, 4, 1.5, tasks.CAUSAL_LM),
+    "gpt2-256": Workload("distilgpt2, 256 tokens", GPT2, corpora.wikitext2, 8, 256, 3, 1.5, tasks.CAUSAL_LM),
 }

@@ -104,7 +104,7 @@ build() (
   cd "$root" && mkdir -p $built && exec 9>build/.lock && flock 9
   # CMake remembers paths into the environment and the checkout, so it starts over when either moves.
   if [[ $(cat $built/.made-with 2>/dev/null) != "$CONDA_PREFIX $root" ]]; then
-    (cd $built && rm -rf CMakeCache.txt CMakeFiles libtorch-only fuzz examples .configured-*)
+    (cd $built && rm -rf CMakeCache.txt CMakeFiles libtorch-only address thread fuzz examples .configured-*)
     echo "$CONDA_PREFIX $root" >$built/.made-with
   fi
   stamp=$built/.configured-$preset

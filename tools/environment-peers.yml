@@ -38,4 +38,6 @@ dependencies:
   - pip
   - pip:
       - opacus==1.5.4 # not on conda-forge
+      - onnx==1.24.0
+      - onnxruntime==1.32.0 # its makers' build, as users get it
       - playwright==1.66.1
