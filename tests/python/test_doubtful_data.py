@@ -75,3 +75,8 @@ def test_the_decimal_mark_of_training_holds_for_scoring(small_bert):
         hone("eval", run.model, "a.csv").stdout
         == hone("eval", run.model, "a.csv", "data.decimal=comma").stdout
     )
+
+
+def test_a_candidate_column_is_shown_with_a_value_that_is_not_empty():
+    write({"a.csv": rows([",x", "red,y", "red,x", "blue,y"], header="text,colour,shape\n")})
+    assert "'colour' (such as 'red')" in hone("prepare", "a.csv", status=2).stderr

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support.program import predict, train
+from support.program import hone, predict, refusal, train
 
 QUICK = "trainer.max_steps=1", "model.head.reset=true"
 
@@ -34,3 +34,24 @@ def test_a_text_file_is_predicted_like_standard_input(small_bert):
     texts = "Hi, my order is late\n\nWell, where is it\n"
     Path("texts.txt").write_text(texts)
     assert predict(small_bert, "texts.txt") == predict(small_bert, stdin=texts)
+
+
+def test_a_column_that_a_key_names_gets_no_warning(small_bert):
+    known = write("train.csv", "message,queue", ["a", "b"] * 10)
+    other = write("test.csv", "text,queue", ["a", "b"])
+    train(known, f"model={small_bert}", "output=run", *QUICK)
+    assert "is read with" in hone("predict", "run", other).stderr
+    assert "is read with" not in hone("predict", "run", other, "data.text_field=text").stderr
+
+
+def test_a_text_in_place_of_a_file_is_sent_to_standard_input(small_bert):
+    assert "standard input" in refusal("predict", small_bert, "Arrived broken.")
+    Path("my texts").write_text("Arrived broken.\n")
+    assert len(predict(small_bert, "my texts")) == 1
+
+
+def test_duplicates_outside_training_name_their_split(small_bert):
+    Path("train.csv").write_text("text,label\n" + "my order is late,a\nthank you so much,b\n" * 2)
+    run = train("train.csv", "data.validation=train.csv", f"model={small_bert}", *QUICK)
+    assert "2 rows with a duplicate text (" in run.process.stderr
+    assert "2 rows with a duplicate text in the validation split (" in run.process.stderr

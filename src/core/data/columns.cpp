@@ -251,8 +251,10 @@ class Chooser {
     Names shown;
     for (const size_t c : std::span(candidates).first(std::min(kMostShown, candidates.size()))) {
       shown.push_back(quote(table_.columns[c]));
-      if (!compliance::is_on())
-        shown.back() += fmt::format(" (such as '{}')", printable(table_.sample.front()[c].text, 24));
+      const auto filled =
+          std::ranges::find_if(table_.sample, [c](const formats::Row& row) { return !row[c].text.empty(); });
+      if (!compliance::is_on() && filled != table_.sample.end())
+        shown.back() += fmt::format(" (such as '{}')", printable((*filled)[c].text, 24));
     }
     throw UserError(fmt::format("{}: cannot tell which column holds {}. The candidates are {}. Set {}=NAME{}.",
                                 table_.name, what, join(shown), key, more));

@@ -72,12 +72,14 @@ void Profile::add_repeats(const NamedSplit& named, std::span<const float> values
     return std::islessgreater(values[a], values[b]);
   };
   RowIndex index(split, RowIndex::by_text);
+  const std::string repeated =
+      splits_.empty() ? "with a duplicate text" : fmt::format("with a duplicate text in the {} split", named.name);
   size_t duplicates = 0, conflicts = 0;
   for (size_t i = 0; i < split.size(); ++i) {
     const size_t first = index.add(i);
     if (first == i) continue;
     ++duplicates;
-    split.note(findings, i, "with a duplicate text", "kept");
+    split.note(findings, i, repeated, "kept");
     if (!conflict(first, i)) continue;
     ++conflicts;
     split.note(findings, i, "whose label conflicts with that of the same text before", "kept");

@@ -208,7 +208,9 @@ Split read_like_training(const config::Source& source, const Usage& usage, ReadR
   if (request.columns.label == Label::if_present && fields.label.empty() && !usual.label.empty())
     log::info(fmt::format("{} has no column {}, so it gets predictions and no score.", split.name(),
                           quote_some(usual.label)));
-  if (fields.text != usual.text || (!fields.label.empty() && fields.label != usual.label)) {
+  const bool guessed_text = source.fields.text.empty() && fields.text != usual.text;
+  const bool guessed_label = source.fields.label.empty() && !fields.label.empty() && fields.label != usual.label;
+  if (guessed_text || guessed_label) {
     log::warn(fmt::format("{} is read with text {}{}.", split.name(), quote_some(fields.text),
                           !fields.target.empty() ? ", target " + quote(fields.target)
                           : fields.label.empty() ? ""

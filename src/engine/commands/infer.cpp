@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "core/base/compliance.h"
 #include "core/base/digest.h"
 #include "core/base/error.h"
@@ -194,6 +196,15 @@ Json scores_json(const tasks::Outcome& outcome) {
   return result;
 }
 
+void refuse_text_for_file(const std::string& given) {
+  const std::filesystem::path path(given);
+  const bool is_prose = given.find(' ') != std::string::npos && given.find_first_of("/*[") == std::string::npos &&
+                        path.extension().string().size() <= 1;
+  std::error_code no_path;
+  if (!is_prose || std::filesystem::exists(path, no_path)) return;
+  throw UserError(fmt::format("there is no file {}. To predict for a text, give it on standard input.", quote(given)));
+}
+
 }  // namespace
 
 int eval(const config::Command& command, const Program& program) {
@@ -216,6 +227,7 @@ int predict(const config::Command& command, const Program& program) {
   std::optional<data::Split> file;
   dist::one_of_each_machine_first([&] {
     loaded = std::make_unique<TrainedModel>(command, program);
+    refuse_text_for_file(loaded->config().data.test.path);
     if (!loaded->config().data.test.empty()) file = loaded->read(Label::unused);
   });
   TrainedModel& model = *loaded;
