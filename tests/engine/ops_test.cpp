@@ -263,6 +263,10 @@ TEST_P(Ops, ActivatedLinearMatchesItsTwin) {
                         values);
     expect_matches_twin([](const Tensors& t) { return activated_linear(t[0], {}, Activation::relu, t[1], {}); },
                         {values[0], values[1]});
+    const Op frozen = [&](const Tensors& t) {
+      return activated_linear(t[0], t[1], Activation::gelu, values[1].to(t[0].scalar_type()), t[2]);
+    };
+    expect_matches_twin(frozen, {values[0], values[2], values[3]});
   }
 }
 

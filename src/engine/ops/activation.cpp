@@ -74,7 +74,7 @@ struct FusedActivatedLinear : torch::autograd::Function<FusedActivatedLinear> {
     const GradientSink weight(saved[2]);
     const GradientSink output_bias(saved[3]);
     const at::Tensor grad_x = product(grads[0], saved[2]).contiguous();
-    const at::Tensor y = at::empty_like(x);
+    const at::Tensor y = weight.wanted() ? at::empty_like(x) : at::Tensor();
     if constexpr (kHaveCpuKernels) {
       cpu::activation_backward({saved_options<Activation>(context), floats(x), floats(saved[1]), x.size(0), x.size(1)},
                                floats(grad_x), floats(grad_x), floats(bias.target()), floats(y));

@@ -63,9 +63,9 @@ at::Tensor product(const at::Tensor& a, const at::Tensor& b, const at::Tensor& b
 // LibTorch's product is the faster one where the left factor is transposed.
 void add_parameter_gradients(const at::Tensor& x, const at::Tensor& grad_y, const at::Tensor& grad_weight,
                              const at::Tensor& grad_bias) {
-  const Timed timed(x);
+  const Timed timed(grad_y);
   if (grad_weight.defined()) grad_weight.addmm_(grad_y.t(), x);
-  if (grad_bias.defined()) grad_bias.addmv_(grad_y.t(), at::ones({x.size(0)}, x.options()));
+  if (grad_bias.defined()) grad_bias.addmv_(grad_y.t(), at::ones({grad_y.size(0)}, grad_y.options()));
 }
 
 double product_seconds() { return total_seconds; }

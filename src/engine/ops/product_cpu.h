@@ -5,8 +5,8 @@
 
 namespace hone::ops::cpu {
 
-// c = a b, plus `bias` in each row if that is not null. a is not transposed, and has columns. An element's value
-// depends on its row of a and its column of b alone: not on the other rows, nor on the number of threads.
+// c = a b, plus `bias` in each row if that is not null and c does not accumulate. a is not transposed, and neither is
+// empty. An element depends on its row of a and its column of b alone: not on the other rows, nor on the threads.
 void product(const Matrix& a, const Matrix& b, const float* bias, const Destination& c);
 
 }  // namespace hone::ops::cpu

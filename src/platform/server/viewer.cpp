@@ -83,7 +83,7 @@ void view(const ViewerOptions& options) {
   const std::string address = fmt::format("{}/?token={}", listener.url(), token);
   log::info(found == 0 ? fmt::format("There are no runs in {} yet. They show as they start. Ctrl-C ends this.",
                                      folder.string())
-                       : fmt::format("Showing {} in {}. Ctrl-C ends this.", count_of(found, "run"), folder.string()));
+                       : fmt::format("Showing the runs and sweeps in {}. Ctrl-C ends this.", folder.string()));
   if (!listener.is_private())
     log::warn("other machines can reach this, and its token travels in the clear. An SSH tunnel is safer.");
   log::result(options.json ? json_line({{"url", listener.url()}, {"token", token}}) : address + "\n");
