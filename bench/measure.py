@@ -118,7 +118,7 @@ def read_steps(metrics: Path) -> list[Step]:
                 step=record["step"],
                 loss=float(record["train_loss"]),  # Hone writes non-finite numbers as strings
                 tokens=record["tokens"],
-                padded_tokens=record.get("padded_tokens", record["tokens"]),
+                padded_tokens=record.get("padded_tokens") or record["tokens"],
                 seconds=record["seconds"],
                 compiled=record.get("compiled", False),
             )

@@ -12,7 +12,6 @@ statistics on, gives the share of a step that is spent outside the linear layers
 
 import json
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -58,12 +57,12 @@ def share_outside_products(workload: Workload, data: Path, threads: int) -> floa
 
 def run_round(row: results.Row, workload: Workload, data: Path, contenders: list[str], threads: int) -> None:
     number = len(row.rounds) + 1
-    probe = partial(probes.in_subprocess, probes.matmul_flops_per_second, threads)
-    rates, runs = [], {}
+    rates: list[float] = []
+    runs = {}
     for contender in in_turn(contenders, number):
         label = f"round {number}, {row.name}, {contender}"
         if not rates or contender == HONE:
-            rates.append(probe())
+            rates.append(probes.in_subprocess(probes.matmul_flops_per_second, threads))
         with TemporaryDirectory(dir=data.parent) as scratch:
             output = Path(scratch, "run")
             arguments = command(contender, workload, data, output, threads, seed=number)

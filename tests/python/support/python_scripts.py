@@ -46,7 +46,7 @@ with hone.core.init(hparams=defaults, output="run", metric="loss") as context:
 
 
 def write_source(source, name="train.py"):
-    path = FILE.with_name(name)
+    path = FILE.parent / name
     path.parent.mkdir(exist_ok=True)
     path.write_text(textwrap.dedent(source))
     return path
