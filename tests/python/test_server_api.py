@@ -9,8 +9,8 @@ from urllib.parse import quote, urlencode
 
 import pytest
 from openapi_spec_validator import validate
-from support.openapi import SAVES, checked_service, config_of, tar_of
-from support.postgres import running_postgres
+from support.databases import on_both_databases, postgres, service  # noqa: F401
+from support.openapi import SAVES, config_of, tar_of
 from support.service import eventually
 
 ROLES = ["anyone", "viewer", "member", "admin"]
@@ -104,24 +104,6 @@ ODD_VALUES = [
     *("", "x", "a\0b", "\x1b[2J\n", "é" * 3000, "' OR 1=1; --", "../..", "{}%s"),
     *([], [None], [1, "x"], [[]], {}, {"a": {"b": None}}),
 ]
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with running_postgres() as server:
-        yield server
-
-
-on_both_databases = pytest.mark.parametrize("service", ["sqlite", "postgres"], indirect=True)
-
-
-@pytest.fixture
-def service(request):
-    flags = []
-    if getattr(request, "param", None) == "postgres":
-        flags = ["--database", request.getfixturevalue("postgres").new_database()]
-    with checked_service("home", *flags) as service:
-        yield service
 
 
 @pytest.fixture

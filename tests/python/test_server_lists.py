@@ -5,27 +5,9 @@ import random
 import re
 
 import pytest
-from support.openapi import SAVES, checked_service, config_of, lines_of
-from support.postgres import running_postgres
+from support.databases import on_both_databases, postgres, service  # noqa: F401
+from support.openapi import SAVES, config_of, lines_of
 from support.service import eventually
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with running_postgres() as server:
-        yield server
-
-
-on_both_databases = pytest.mark.parametrize("service", ["sqlite", "postgres"], indirect=True)
-
-
-@pytest.fixture
-def service(request):
-    flags = []
-    if getattr(request, "param", None) == "postgres":
-        flags = ["--database", request.getfixturevalue("postgres").new_database()]
-    with checked_service("home", *flags) as service:
-        yield service
 
 
 def ids(page):
