@@ -80,5 +80,7 @@ def versions(
     return found | {"python": platform.python_version()}
 
 
-def footnote(threads: int, found: dict[str, str]) -> str:
-    return f"- {cpu_model()}; threads: {threads}; {', '.join(map(' '.join, found.items()))}."
+def footnote(found: dict[str, str], **counts: int) -> str:
+    """The machine, counts such as `threads=2`, and the versions."""
+    layout = [f"{name}: {count}" for name, count in counts.items()]
+    return f"- {'; '.join([cpu_model(), *layout, ', '.join(map(' '.join, found.items()))])}."

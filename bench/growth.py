@@ -86,4 +86,4 @@ def run(parts: list[str], rounds: int, steps: int, threads: int) -> None:
             print(time_table(Path(folder), rounds, threads), end="\n\n")
         if "memory" in parts:
             print(memory_table(Path(folder), steps, threads), end="\n\n")
-    print(environment.footnote(threads, versions))
+    print(environment.footnote(versions, threads=threads))

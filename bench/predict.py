@@ -97,4 +97,4 @@ def run(names: list[str], rounds: int, threads: int) -> None:
             | {"Target": "met" if min(map(median, ratios.values())) >= 1 else "MISSED"}
         )
     print(f"{markdown.table(table)}\n\n- Rounds: {rounds}; cells are medians (min-max).")
-    print(environment.footnote(threads, versions))
+    print(environment.footnote(versions, threads=threads))

@@ -190,5 +190,4 @@ def run(rows: int, rounds: int) -> None:
                 progress(f"round {number + 1}, {name}: {timing.seconds:.2f} s")
 
     print(report(timings))
-    described = ", ".join(f"{name} {number}" for name, number in versions.items())
-    print(f"- {environment.cpu_model()}; cores: {cores}; {described}.")
+    print(environment.footnote(versions, cores=cores))

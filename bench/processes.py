@@ -136,5 +136,5 @@ def run(names: list[str], rounds: int, steps: int) -> None:
         f"- Rounds: {rounds}; cells are medians (min-max). "
         f"Timed steps: {timed}, or {timed * PROCESSES} of one process.\n"
         "- Tokens/s counts the real tokens of all processes. Memory leaves out the launcher.\n"
-        f"- {environment.cpu_model()}; {', '.join(f'{name} {number}' for name, number in versions.items())}."
+        f"{environment.footnote(versions)}"
     )

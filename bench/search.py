@@ -248,7 +248,6 @@ def run(seeds: list[int], trials: int, steps: int, validation_rows: int) -> None
             for name in (PEER, HONE) if number % 2 else (HONE, PEER):
                 outcomes[name].append(measure(name, budget, seed))
 
-    described = ", ".join(f"{name} {number}" for name, number in versions.items())
     print(
         f"{markdown.table([cells(name, own) for name, own in outcomes.items()])}\n\n"
         f"{markdown.table(comparison(outcomes, len(sentences)))}\n\n"
@@ -257,5 +256,5 @@ def run(seeds: list[int], trials: int, steps: int, validation_rows: int) -> None
         "- Time a step is the whole time over the steps trained. A trial's steps count up to its last rung.\n"
         "- Hone saves checkpoints as it does by default; the peer saves only its best model.\n"
         f"- Seeds: {', '.join(map(str, seeds))}; cells are medians (min-max).\n"
-        f"- {environment.cpu_model()}; cores: {environment.usable_cores()}; {described}."
+        f"{environment.footnote(versions, cores=environment.usable_cores())}"
     )

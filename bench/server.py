@@ -106,7 +106,6 @@ def run(trials: int, points: int, requests: int, batches: int, rounds: int) -> N
                 used_mb.append(idle_mb(service))
             progress(f"round {number}: healthy after {empty.seconds[-1]:.3f} s and {large.seconds[-1]:.3f} s")
 
-    described = ", ".join(f"{name} {number}" for name, number in versions.items())
     print(
         f"{markdown.table([start_cells('Empty', empty), start_cells('Large', large)])}\n\n"
         f"{rates}\n\n"
@@ -118,5 +117,5 @@ def run(trials: int, points: int, requests: int, batches: int, rounds: int) -> N
         f"After the queries it is {spread(used_mb, 1, ' MB')}.\n"
         "- Both servers use SQLite and the loopback. MLflow has one worker, no job runner and no accounts.\n"
         f"- Rounds: {rounds}, each with every query {REPEATS} times; cells are medians (min-max).\n"
-        f"- {environment.cpu_model()}; cores: {environment.usable_cores()}; {described}."
+        f"{environment.footnote(versions, cores=environment.usable_cores())}"
     )

@@ -102,7 +102,7 @@ def run(
                 row.outside_products = share_outside_products(workload, data, threads)
 
     print(results.report(rows, contenders))
-    print(environment.footnote(threads, versions))
+    print(environment.footnote(versions, threads=threads))
     if chart_file:
         chart_file.write_text(chart.draw(rows, contenders))
     if json_file:

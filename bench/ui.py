@@ -204,12 +204,11 @@ def run(trials: int, curves: int, points: int, rounds: int) -> None:
         {"Page": step.name, "Usable after": spread(own, 0, " ms"), "Target": verdict(own, TARGET_MS, "ms")}
         for step, own in times.items()
     ]
-    described = ", ".join(f"{name} {number}" for name, number in versions.items())
     print(
         f"{markdown.table(cells)}\n\n"
         f"- Each of the many trials has {len(history.NAMES)} curves of {past.steps} points. "
         f"An experiment charts {CHARTED} trials at a time.\n"
         f"- The window is {WIDTH} by {HEIGHT}. The browser has no GPU, and shares the server's cores.\n"
         f"- Rounds: {rounds}; cells are medians (min-max).\n"
-        f"- {environment.cpu_model()}; cores: {environment.usable_cores()}; {described}."
+        f"{environment.footnote(versions, cores=environment.usable_cores())}"
     )
